@@ -1,0 +1,109 @@
+//! Agents that read a packet and print an answer: the user's own, and the built-in seats.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::{Brief, Heard, INSIDE_VARIABLE, REFUSAL, Site, last_words};
+use crate::builtin;
+use crate::error::{Error, Result};
+use crate::events::{Agent, to_json};
+use crate::wall::{Launch, Output};
+use crate::workspace::Workspace;
+
+/// `EX_TEMPFAIL`: by it, a command says that the fault is not its own.
+const TRY_LATER: i32 = 75;
+
+impl Site {
+    pub(super) async fn run_command(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Heard> {
+        let (argv, input) = match &brief.seat.agent {
+            Agent::Command { argv, scripts } => {
+                let mut words = Vec::new();
+                for word in argv {
+                    let parts: Vec<&str> =
+                        word.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect();
+                    let script = scripts
+                        .get(word)
+                        .map(|digest| workspace.give(&parts.join("/"), brief.frozen(digest)?));
+                    words.push(script.transpose()?.map_or_else(|| word.into(), OsString::from));
+                }
+                workspace.env.extend(self.workshop.secrets(&[
+                    "*_API_KEY".into(),
+                    "*_PROXY".into(),
+                    "*_proxy".into(),
+                ]));
+                workspace.env.insert(INSIDE_VARIABLE.into(), brief.seat.name.clone().into());
+                self.reach(&mut words, workspace)?;
+                (words, to_json(&brief.packet))
+            }
+            agent => {
+                workspace.env.extend(self.workshop.secrets(&self.workshop.terms.env));
+                let seat = agent.label().trim_start_matches("builtin:");
+                let argv =
+                    vec![self.give_program(workspace)?.into(), builtin::SUBCOMMAND.into(), seat.into()];
+                (argv, to_json(&brief.assignment))
+            }
+        };
+        let launch = Launch {
+            argv,
+            env: workspace.env.clone(),
+            input,
+            timeout: brief.timeout(),
+            output: Output::Answer,
+        };
+        let finished = workspace.run(launch).await?;
+        let said = || last_words(if finished.log.is_empty() { &finished.answer } else { &finished.log });
+        if finished.could_not_start() {
+            let hint = "check its `command`; a folder that it needs goes under `[workspace] read`";
+            return Err(Error::failure(format!("its command could not start{}", said())).hint(hint));
+        }
+        let has_failed = finished.exit.is_some_and(|code| code != 0);
+        let tail = |printed: &[u8]| {
+            String::from_utf8_lossy(&printed[printed.len().saturating_sub(2000)..]).into_owned()
+        };
+        let is_refused =
+            || REFUSAL.is_match(&tail(&finished.log)) || REFUSAL.is_match(&tail(&finished.answer));
+        if finished.exit == Some(TRY_LATER) || (has_failed && is_refused()) {
+            return Err(Error::failure(format!("it was turned away{}", said()))
+                .hint("log in again, or wait for the quota"));
+        }
+        Ok(brief.heard(finished))
+    }
+
+    /// Resolves the program on tribunal's own PATH, and lets the process read what its command line names.
+    pub(super) fn reach(&self, argv: &mut [OsString], workspace: &mut Workspace) -> Result<()> {
+        let (toolchains, repo) = (&self.workshop.toolchains, &self.workshop.repo);
+        let path = self
+            .workshop
+            .env
+            .get(std::ffi::OsStr::new("PATH"))
+            .map(std::env::split_paths)
+            .into_iter()
+            .flatten();
+        let path = std::env::join_paths(
+            path.filter(|folder| folder.is_absolute() && !folder.starts_with(&repo.root)),
+        )
+        .ok();
+        let Some(program) = argv.first_mut() else { return Err(Error::input("its command is empty")) };
+        *program = which::which_in(&*program, path, "/")
+            .map_err(|_| {
+                Error::failure(format!("there is no program `{}`", program.display()))
+                    .hint("install it, or put it on PATH")
+            })?
+            .into();
+        workspace.policy.read.extend(toolchains.of_program(Path::new(program)));
+        let named = argv.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.exists());
+        for path in named.filter(|path| toolchains.is_narrow(path)) {
+            // Under bubblewrap that path would be the artifact's own file.
+            if path.starts_with(&repo.root) && path.is_file() && argv.iter().take(2).any(|word| *word == path)
+            {
+                let error = Error::input(format!(
+                    "{} is inside the repository, which agents cannot read",
+                    path.display()
+                ));
+                return Err(error.hint("name it by a relative path, so that it is frozen with the case"));
+            }
+            workspace.policy.read.push(path);
+        }
+        Ok(())
+    }
+}

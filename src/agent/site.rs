@@ -1,0 +1,128 @@
+//! Where one case's processes run: its workspaces, prepared dependencies and secrets.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OnceCell, Semaphore};
+
+use crate::error::{Context, Error, Result};
+use crate::events::Oid;
+use crate::wall::secrets::Mask;
+use crate::wall::{Finished, Launch, Output};
+use crate::workspace::{Lender, Order, Workshop, Workspace};
+
+const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+pub struct Site {
+    pub workshop: Arc<Workshop>,
+    pub mask: Mask,
+    /// Bounds how many reproductions run at once.
+    pub scripts: Semaphore,
+    prepared: RefCell<HashMap<Oid, Rc<OnceCell<Prepared>>>>,
+    pub(super) versions: RefCell<HashMap<PathBuf, Option<String>>>,
+}
+
+#[derive(Clone)]
+pub struct Prepared {
+    lender: Arc<Lender>,
+    pub setup: Option<Rc<Finished>>,
+}
+
+impl Site {
+    pub fn new(workshop: Workshop) -> Self {
+        Self {
+            mask: Mask::new(&workshop.env),
+            workshop: Arc::new(workshop),
+            scripts: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            prepared: RefCell::default(),
+            versions: RefCell::default(),
+        }
+    }
+
+    /// Runs file and git work off the thread that keeps the deadlines.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Workshop) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let workshop = Arc::clone(&self.workshop);
+        tokio::task::spawn_blocking(move || work(&workshop)).await.or_fail("a worker failed")?
+    }
+
+    pub async fn open(&self, order: Order) -> Result<Workspace> {
+        self.blocking(move |workshop| workshop.open(&order)).await
+    }
+
+    /// Removes a workspace in the background.
+    pub fn discard(&self, workspace: Workspace) {
+        let workshop = Arc::clone(&self.workshop);
+        tokio::task::spawn_blocking(move || drop((workspace, workshop)));
+    }
+
+    pub(super) async fn take(&self, workspace: Workspace) -> Result<Oid> {
+        self.blocking(move |workshop| {
+            let tree =
+                workshop.take(&workspace)?.ok_or_else(|| Error::failure("it had no tree to work on"))?;
+            workshop.repo.keep(&tree).map(|()| tree)
+        })
+        .await
+    }
+
+    /// Runs `setup` on `tree`, once, if there is one.
+    pub async fn prepare(&self, tree: &Oid) -> Result<Prepared> {
+        let cell = Rc::clone(self.prepared.borrow_mut().entry(tree.clone()).or_default());
+        let prepare = || async {
+            let lender = self.blocking(Workshop::checkout_lender).await?;
+            let Some(setup) = &self.workshop.terms.setup else { return Ok(Prepared { lender, setup: None }) };
+            let order =
+                Order { tree: Some(tree.clone()), lasting: true, lender: Some(lender), ..Order::default() };
+            let mut workspace = self.open(order).await?;
+            workspace.env.extend(self.workshop.secrets(&self.workshop.terms.env));
+            let finished = self.shell(&workspace, setup, SETUP_TIMEOUT).await?;
+            let lender = self.blocking(move |workshop| Lender::of_prepared(workshop, workspace)).await?;
+            Ok::<_, Error>(Prepared { lender: Arc::new(lender), setup: Some(Rc::new(finished)) })
+        };
+        cell.get_or_try_init(prepare).await.cloned()
+    }
+
+    pub async fn lender(&self, tree: &Oid) -> Result<Arc<Lender>> {
+        Ok(self.prepare(tree).await?.lender)
+    }
+
+    /// A copy of `tree` in which its code can run.
+    pub async fn runnable(&self, tree: &Oid) -> Result<Workspace> {
+        self.open(Order {
+            tree: Some(tree.clone()),
+            lender: Some(self.lender(tree).await?),
+            ..Order::default()
+        })
+        .await
+    }
+
+    /// Runs `script` with `sh`, and masks what it prints.
+    pub async fn shell(&self, workspace: &Workspace, script: &str, timeout: Duration) -> Result<Finished> {
+        // From a file, since others can read a command line; and with no name in it that differs between runs.
+        let mut env = workspace.env.clone();
+        env.insert("TRIBUNAL_SCRIPT".into(), workspace.give("script", script.as_bytes())?.into());
+        let argv = ["/bin/sh", "-c", r#". "$TRIBUNAL_SCRIPT""#, "sh"].map(OsString::from).into();
+        let finished =
+            workspace.run(Launch { argv, env, input: Vec::new(), timeout, output: Output::Log }).await?;
+        Ok(Finished { log: self.mask.bytes(&finished.log), ..finished })
+    }
+
+    /// Makes tribunal's own program runnable in `workspace`. It may be inside the repository, which is hidden.
+    pub fn give_program(&self, workspace: &mut Workspace) -> Result<PathBuf> {
+        let (program, copy) = (&self.workshop.wall.program, self.workshop.scratch.path().join("tribunal"));
+        if !copy.exists() {
+            let placed =
+                std::fs::hard_link(program, &copy).or_else(|_| std::fs::copy(program, &copy).map(drop));
+            placed.or_fail(format_args!("cannot copy {}", program.display()))?;
+        }
+        workspace.policy.own_read.push(copy.clone());
+        Ok(copy)
+    }
+}

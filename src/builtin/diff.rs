@@ -1,0 +1,125 @@
+//! The case's diff, file by file. It is always git's own, with no renames.
+
+use std::path::Path;
+
+#[derive(Debug, Default)]
+pub struct FileDiff<'a> {
+    pub path: String,
+    pub is_new: bool,
+    pub is_deleted: bool,
+    /// Binary, a link or a submodule.
+    pub is_opaque: bool,
+    pub lines: Vec<Line<'a>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Line<'a> {
+    pub side: Side,
+    /// Its number in the old file, or that of the next line there.
+    pub old: u32,
+    /// Likewise in the new file.
+    pub new: u32,
+    pub text: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Added,
+    Removed,
+    Both,
+}
+
+impl Line<'_> {
+    /// Its number in the file that has it.
+    pub fn number(&self) -> u32 {
+        if self.side == Side::Removed { self.old } else { self.new }
+    }
+}
+
+impl<'a> FileDiff<'a> {
+    pub fn on(&self, side: Side) -> impl Iterator<Item = &Line<'a>> {
+        self.lines.iter().filter(move |line| line.side == side)
+    }
+
+    /// The first changed line that has something to quote, an added one if there is one.
+    pub fn first_change(&self) -> Option<&Line<'a>> {
+        self.on(Side::Added)
+            .chain(self.on(Side::Removed))
+            .find(|line| line.text.contains(char::is_alphanumeric))
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn extension(&self) -> &str {
+        Path::new(&self.path).extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+    }
+
+    pub fn is_test(&self) -> bool {
+        const FOLDERS: [&str; 8] =
+            ["test", "tests", "__tests__", "spec", "testdata", "fixtures", "__snapshots__", "benches"];
+        let stem = self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem);
+        self.path.split('/').rev().skip(1).any(|folder| FOLDERS.contains(&folder))
+            || ["test", "tests", "conftest"].contains(&stem)
+            || stem.starts_with("test_")
+            || ["_test", "_tests", "_spec", ".test", ".spec", "Test"]
+                .iter()
+                .any(|ending| stem.ends_with(ending))
+    }
+
+    /// Prose, pictures and housekeeping, which no test is expected to notice.
+    pub fn is_inert(&self) -> bool {
+        const EXTENSIONS: [&str; 14] = [
+            "md", "rst", "adoc", "lock", "sum", "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "woff2",
+            "pdf",
+        ];
+        const NAMES: [&str; 5] =
+            [".gitignore", ".editorconfig", "tribunal.toml", "package-lock.json", "pnpm-lock.yaml"];
+        let is_prose = ["LICEN", "COPYING", "NOTICE", "AUTHORS", "README", "CHANGE"]
+            .iter()
+            .any(|start| self.name().starts_with(start));
+        EXTENSIONS.contains(&self.extension())
+            || NAMES.contains(&self.name())
+            || (is_prose && matches!(self.extension(), "" | "txt"))
+    }
+}
+
+pub fn parse(diff: &str) -> Vec<FileDiff<'_>> {
+    let mut files: Vec<FileDiff> = Vec::new();
+    let mut next: Option<(u32, u32)> = None;
+    for text in diff.split('\n') {
+        if let Some(names) = text.strip_prefix("diff --git ") {
+            // The two names are the same but for `a/` and `b/`. Git quotes odd ones much as JSON does.
+            let name = names.get(..names.len() / 2).unwrap_or_default();
+            let name = serde_json::from_str(name).unwrap_or_else(|_| name.to_owned());
+            files.push(FileDiff {
+                path: name.strip_prefix("a/").unwrap_or(&name).into(),
+                ..FileDiff::default()
+            });
+            next = None;
+        }
+        let Some(file) = files.last_mut() else { continue };
+        if text.starts_with("@@ ") {
+            let start =
+                |word: usize| text.split(' ').nth(word)?.get(1..)?.split(',').next()?.parse::<u32>().ok();
+            next = start(1).zip(start(2)).map(|(old, new)| (old.max(1), new.max(1)));
+        } else if let Some((old, new)) = &mut next {
+            let side = match text.as_bytes().first() {
+                Some(b'+') => Side::Added,
+                Some(b'-') => Side::Removed,
+                Some(b' ') | None => Side::Both,
+                _ => continue,
+            };
+            file.lines.push(Line { side, old: *old, new: *new, text: text.get(1..).unwrap_or_default() });
+            *old += u32::from(side != Side::Added);
+            *new += u32::from(side != Side::Removed);
+        } else {
+            file.is_new |= text.starts_with("new file");
+            file.is_deleted |= text.starts_with("deleted file");
+            file.is_opaque |=
+                text.starts_with("Binary files") || text.ends_with(" 120000") || text.ends_with(" 160000");
+        }
+    }
+    files
+}

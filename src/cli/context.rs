@@ -1,0 +1,134 @@
+//! What every command starts from, and how it prints.
+
+use std::cell::OnceCell;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::progress::Live;
+use super::{Exit, Globals};
+use crate::error::{Context as _, Error, Result};
+use crate::events::{Digest, PublicKey, WallKind};
+use crate::gate::known_signers;
+use crate::git::Repo;
+use crate::home::{Home, read_trusted};
+use crate::ledger::{self, Ledger};
+use crate::run::{Progress, Session};
+
+pub struct Context {
+    pub json: bool,
+    pub wall: Option<WallKind>,
+    pub home: Home,
+    named_ledger: Option<PathBuf>,
+    repo: OnceCell<Repo>,
+    progress: Box<dyn Fn(Progress)>,
+}
+
+impl Context {
+    pub(super) fn new(globals: Globals) -> Result<Self> {
+        let home = Home::find()?;
+        globals.dir.iter().try_for_each(|dir| {
+            std::env::set_current_dir(dir).or_input(format_args!("-C {}", dir.display()))
+        })?;
+        let live = Live::default();
+        let progress = Box::new(move |progress: Progress| live.show(progress));
+        Ok(Self {
+            json: globals.json,
+            wall: globals.wall,
+            home,
+            named_ledger: globals.ledger,
+            repo: OnceCell::new(),
+            progress,
+        })
+    }
+
+    pub fn repo(&self) -> Result<&Repo> {
+        match self.repo.get() {
+            Some(repo) => Ok(repo),
+            None => Repo::discover(Path::new("."), &self.home.0).map(|repo| self.repo.get_or_init(|| repo)),
+        }
+    }
+
+    pub fn ledger_path(&self) -> Result<PathBuf> {
+        self.named_ledger.clone().map_or_else(|| Ok(self.repo()?.ledger_path()), Ok)
+    }
+
+    /// For reading. There must be one.
+    pub fn ledger(&self) -> Result<Ledger> {
+        Ledger::open(&self.ledger_path()?)
+    }
+
+    /// For reading. A repository with no ledger yet has an empty one, but a file that was named must be there.
+    pub fn ledger_or_empty(&self) -> Result<Ledger> {
+        if self.named_ledger.is_none() && ledger::is_absent(&self.ledger_path()?) {
+            Ledger::in_memory()
+        } else {
+            self.ledger()
+        }
+    }
+
+    pub fn program(&self) -> Result<PathBuf> {
+        std::env::current_exe().or_fail("cannot find tribunal's own program")
+    }
+
+    /// For writing.
+    pub fn session(&self) -> Result<Session<'_>> {
+        let mut session = Session::open(
+            self.repo()?.clone(),
+            self.home.clone(),
+            &self.ledger_path()?,
+            self.program()?,
+            &*self.progress,
+        )?;
+        session.wall = self.wall;
+        Ok(session)
+    }
+
+    pub fn own_key(&self) -> Result<Option<PublicKey>> {
+        Ok(self.home.existing_key()?.map(|key| key.public()))
+    }
+
+    /// The keys in `file` and no others; or your own, and everyone whom `tribunal.toml` has listed.
+    pub fn trusted(&self, file: Option<&Path>) -> Result<Vec<PublicKey>> {
+        file.map_or_else(
+            || Ok(self.own_key()?.into_iter().chain(known_signers(self.repo()?)?).collect()),
+            read_trusted,
+        )
+    }
+
+    /// Prints `value` as JSON, or else `text`.
+    pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        let text = if self.json {
+            serde_json::to_string_pretty(value).or_fail("cannot write JSON")?
+        } else {
+            text()
+        };
+        print(format!("{}\n", text.trim_end()))
+    }
+
+    /// Prints the result of a command that has succeeded.
+    pub(super) fn finish(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<Exit> {
+        self.print(value, text).map(|()| Exit::Passed)
+    }
+}
+
+/// The case that `prefix` names, or else the one that was written to last.
+pub fn find_case(ledger: &Ledger, prefix: Option<&str>) -> Result<Digest> {
+    let none = || Error::input("there are no cases yet").hint("`tribunal review` opens one");
+    prefix.map_or_else(|| ledger.latest_case()?.ok_or_else(none), |prefix| ledger.find(prefix))
+}
+
+/// Writes to stdout. A reader that has gone away is no error, and leaves the exit code as it would be.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).or_fail("cannot write the result"),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to stderr, if anyone is there.
+pub fn tell(line: impl AsRef<str>) {
+    let _ = writeln!(std::io::stderr(), "{}", line.as_ref());
+}

@@ -1,0 +1,164 @@
+//! `doctor`: what works on this machine, and how to mend the rest.
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+
+use super::context::Context;
+use super::{Exit, tables};
+use crate::agent::{Brief, schema};
+use crate::error::{Error, Result};
+use crate::events::{Answer, Step, WallKind};
+use crate::git::Git;
+use crate::ledger::Blobs;
+use crate::run::prompt::Prompt;
+use crate::settings::{Drafter, Layer, Recipe, Recipes, Request, SeatEntry, test_commands};
+use crate::view::words::count;
+use crate::wall;
+use crate::workspace::Scratch;
+
+/// Say which agents, logins and walls work here, and how to mend the rest
+#[derive(Args)]
+pub struct Doctor {
+    /// Also put one small question to each agent that is logged in, behind the wall. This costs tokens
+    #[arg(long)]
+    live: bool,
+}
+
+#[derive(Serialize)]
+struct Line {
+    subject: String,
+    ok: bool,
+    detail: String,
+    cure: Option<String>,
+}
+
+fn line(subject: impl Into<String>, result: Result<String>) -> Line {
+    let (ok, subject) = (result.is_ok(), subject.into());
+    let (detail, cure) = result.map_or_else(|error| (error.message, error.hint), |detail| (detail, None));
+    Line { subject, ok, detail, cure }
+}
+
+impl Doctor {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let mut lines = vec![line("git", Git::new(".".as_ref()).arg("--version").text())];
+        let key = context
+            .own_key()
+            .map(|key| key.map_or("none yet; it is made on first use".into(), |key| key.fingerprint()));
+        lines.push(line("key", key));
+        let ledger = context
+            .ledger_or_empty()
+            .and_then(|ledger| ledger.require_whole(&context.home.0).and_then(|()| ledger.size()));
+        lines.push(line("ledger", ledger.map(|events| count(events, "event"))));
+        let project = context.repo().and_then(|repo| {
+            repo.prepare()?;
+            let tree = repo.find_commit("HEAD")?.map_or(Ok(repo.empty_tree()), |head| repo.tree_of(&head))?;
+            let settings = Layer::project(repo, &tree)?.settings;
+            let checks = settings.checks.map(|checks| {
+                checks
+                    .into_iter()
+                    .map(|check| if check.hidden { "(hidden)".into() } else { check.run })
+                    .collect()
+            });
+            Ok((checks.map_or_else(|| test_commands(repo, &tree), Ok)?, Recipes::new(&settings.agents)?))
+        });
+        lines.push(line("settings", project.as_ref().map(|_| "valid".into()).map_err(Clone::clone)));
+        let is_sound = lines.iter().all(|line| line.ok);
+        let (checks, recipes) =
+            project.or_else(|_| Ok::<_, Error>((Vec::new(), Recipes::new(&Default::default())?)))?;
+        let none =
+            || Error::input("no test command was found").hint("use `--check`, or `checks` in tribunal.toml");
+        lines.push(line(
+            "checks",
+            Some(checks.join("; ")).filter(|checks| !checks.is_empty()).ok_or_else(none),
+        ));
+
+        let walls = walls(context).await?;
+        let has_wall = walls.iter().any(|wall| wall.ok);
+        lines.extend(walls);
+        for (name, recipe) in recipes.0.iter().filter(|(name, _)| *name != "api") {
+            let found = match login(recipe) {
+                Ok(login) if self.live && has_wall => {
+                    ask(context, name).await.map(|version| format!("{version} answers; {login}"))
+                }
+                other => other,
+            };
+            lines.push(line(name, found));
+        }
+        context.print(&lines, || {
+            let row = |line: &Line| {
+                let detail =
+                    [Some(line.detail.clone()), line.cure.as_ref().map(|cure| format!("To mend: {cure}"))];
+                vec![
+                    line.subject.clone(),
+                    if line.ok { "ok" } else { "no" }.into(),
+                    detail.into_iter().flatten().collect::<Vec<_>>().join("\n"),
+                ]
+            };
+            tables::table(&["WHAT", "", "DETAIL"], 2, lines.iter().map(row))
+        })?;
+        Ok(if is_sound && has_wall { Exit::Passed } else { Exit::Failure })
+    }
+}
+
+async fn walls(context: &Context) -> Result<Vec<Line>> {
+    let linux = [
+        (WallKind::Bubblewrap, "install bubblewrap 0.10 or later, and allow it user namespaces"),
+        (WallKind::Landlock, "use Linux 6.2 or later, with `landlock` among its security modules"),
+    ];
+    let kinds = if cfg!(target_os = "macos") {
+        &[(WallKind::Seatbelt, "report this: the profile is untested")][..]
+    } else {
+        &linux
+    };
+    let (scratch, mut lines) = (Scratch::new()?, Vec::new());
+    for &(kind, cure) in kinds {
+        let probed = wall::probe_kind(kind, &context.program()?, scratch.path()).await;
+        let said = probed.map(|wall| {
+            format!("holds; dependencies are {}", if wall.overlays { "lent as overlays" } else { "copied" })
+        });
+        lines.push(line(kind.to_string(), said.map_err(|error| error.hint(cure))));
+    }
+    Ok(lines)
+}
+
+fn login(recipe: &Recipe) -> Result<String> {
+    recipe.program().ok_or_else(|| Error::input("not installed"))?;
+    match (recipe.key_in_use(), recipe.login_files().next()) {
+        (Some(key), _) => Ok(format!("logged in by {key}")),
+        (_, Some((_, file))) => Ok(format!("logged in by {}", file.display())),
+        _ if recipe.is_logged_in() => Ok("installed".into()),
+        _ => Err(Error::input("installed, but not logged in").hint(&recipe.cure)),
+    }
+}
+
+/// Gives the agent's version, if it answers.
+async fn ask(context: &Context, name: &str) -> Result<String> {
+    let session = context.session()?;
+    let (repo, request, empty) = (&session.repo, Request::default(), session.repo.empty_tree());
+    let tree = repo.find_commit("HEAD")?.map_or(Ok(empty.clone()), |head| repo.tree_of(&head))?;
+    let drafter =
+        Drafter::new(repo, &session.key, &session.mask, &request, &tree, Layer::project(repo, &tree)?)?;
+    let (mut frozen, mut prompt, schema) =
+        (Blobs::default(), Prompt::default(), schema::for_step(Step::Build));
+    let seat = drafter.seat(&SeatEntry::using(name), drafter.project(), &mut frozen)?;
+    prompt
+        .say("This only tests the connection. Do nothing, and answer with the status DONE.")
+        .answer_in(&schema);
+    let packet = json!({ "prompt": prompt.0, "schema": schema });
+    let brief = Brief {
+        seat,
+        step: Step::Build,
+        packet,
+        tree: empty,
+        attachments: Default::default(),
+        frozen: frozen.0,
+        assignment: None,
+    };
+    let (answered, _) = session.site_for(Default::default(), Vec::new(), None).await?.sit(&brief).await?;
+    match answered.answer {
+        Answer::Fault(why) => Err(Error::failure(why)
+            .hint("if its flags have changed, mend them under `[agents]` (docs/agents.md)")),
+        _ => Ok(answered.usage.agent_version.unwrap_or_else(|| name.into())),
+    }
+}

@@ -1,0 +1,52 @@
+//! The hidden subcommands by which tribunal runs parts of itself as other processes.
+
+use std::io::Read;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use super::context::{print, tell};
+use crate::builtin::{self, Assignment, api};
+use crate::error::{Context, Error, Result};
+use crate::events::to_json;
+use crate::wall::{block_on, supervisor};
+
+#[derive(Parser)]
+enum Seat {
+    Mutants,
+    Recheck,
+    Guard,
+    Api(api::Endpoint),
+}
+
+/// None unless this process was started as one of them.
+pub fn run() -> Option<ExitCode> {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    match arguments.first()?.to_str()? {
+        supervisor::SUBCOMMAND => Some(supervisor::supervise(arguments.get(1)?.as_ref()).into()),
+        builtin::SUBCOMMAND => Some(sit(Seat::parse_from(arguments)).map_or_else(
+            |error| {
+                tell(error.message);
+                ExitCode::FAILURE
+            },
+            |()| ExitCode::SUCCESS,
+        )),
+        _ => None,
+    }
+}
+
+fn sit(seat: Seat) -> Result<()> {
+    let mut input = String::new();
+    std::io::stdin().read_to_string(&mut input).or_fail("cannot read the input")?;
+    let assignment = || serde_json::from_str::<Assignment>(&input).or_fail("bad assignment");
+    match seat {
+        Seat::Guard => print(to_json(&builtin::guard(&assignment()?))),
+        Seat::Mutants => print(to_json(&block_on(builtin::mutants(&assignment()?))?)),
+        Seat::Recheck => block_on(builtin::recheck(&assignment()?)),
+        Seat::Api(endpoint) => {
+            let report = api::converse(&endpoint, &input);
+            print(to_json(&report))?;
+            report.error.map_or(Ok(()), |error| Err(Error::failure(error)))
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! A live line for each seat while it works, and a lasting one when it is done.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::context::tell;
+use crate::events::{Answer, Answered};
+use crate::rules::Next;
+use crate::run::Progress;
+use crate::view::words::{self, brief, count};
+
+#[derive(Default)]
+pub struct Live {
+    all: MultiProgress,
+    lines: RefCell<BTreeMap<String, ProgressBar>>,
+}
+
+impl Live {
+    pub fn show(&self, progress: Progress) {
+        let name = |who: Option<&str>| brief(who.unwrap_or("checks"), 40);
+        match progress {
+            Progress::Note(note) => self.say(words::plain(&note)),
+            // Where nothing can be redrawn, only the long waits are announced.
+            Progress::Began { who, what } if self.all.is_hidden() => {
+                if !what.contains("evidence") {
+                    tell(format!("  {}: {what}", name(who)));
+                }
+            }
+            Progress::Began { who, what } => {
+                let look = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}")
+                    .unwrap_or_else(|_| ProgressStyle::default_spinner());
+                let line = self.all.add(
+                    ProgressBar::new_spinner()
+                        .with_style(look)
+                        .with_message(format!("{}: {what}", name(who))),
+                );
+                line.enable_steady_tick(Duration::from_millis(100));
+                self.lines.borrow_mut().insert(name(who), line);
+            }
+            Progress::Ended { who, how } => self.end(&name(who), how),
+            Progress::Answered { call, answered, case } => {
+                let (usage, spent) = (&answered.usage, case.spending());
+                let mut cost = words::cost(usage.millis, usage.tokens(), usage.cost);
+                cost.extend(
+                    (spent.tokens > usage.tokens()).then(|| {
+                        format!("; so far {}", words::cost(spent.time_ms, spent.tokens, spent.cost))
+                    }),
+                );
+                self.end(&name(Some(&call.seat)), Some(format!("{} ({cost})", gist(answered))));
+            }
+            Progress::Verdict(case) => {
+                if let Some(judgement) = case.verdict().filter(|_| case.next() != Next::Rest) {
+                    self.say(format!(
+                        "{}: {}",
+                        judgement.verdict,
+                        brief(&words::reasons(case, judgement).join(". "), 300)
+                    ));
+                }
+            }
+        }
+    }
+
+    fn end(&self, name: &str, how: Option<String>) {
+        if let Some(line) = self.lines.borrow_mut().remove(name) {
+            line.finish_and_clear();
+            self.all.remove(&line);
+        }
+        how.into_iter().for_each(|how| self.say(format!("  {name}: {}", brief(&how, 300))));
+    }
+
+    fn say(&self, line: String) {
+        self.all.suspend(|| tell(style(line).for_stderr().dim().to_string()));
+    }
+}
+
+fn gist(answered: &Answered) -> String {
+    match &answered.answer {
+        Answer::Build(build) => build.status.to_string(),
+        Answer::Review(review) => count(review.findings.len(), "finding"),
+        Answer::Reply(_) => "answered".into(),
+        Answer::Fault(why) => format!("no valid answer: {}", brief(why, 200)),
+    }
+}

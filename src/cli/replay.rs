@@ -1,0 +1,104 @@
+//! `replay`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::ProgressBar;
+use serde_json::json;
+
+use super::Exit;
+use super::context::Context;
+use crate::error::{Error, Result};
+use crate::ledger::{self, Summary};
+use crate::settings::read_text;
+use crate::view::words::count;
+
+/// Check the record and recompute its verdicts, with no model, network or repository
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  tribunal replay\n  tribunal --ledger ledger.db replay --trust keys.txt --checkpoint last-audit.txt"
+)]
+pub struct Replay {
+    /// The start of one case's id [default: all]
+    case: Option<String>,
+    /// Trust only the public keys in this file [default: your own, and the signers in tribunal.toml]
+    #[arg(long, value_name = "KEYS")]
+    trust: Option<PathBuf>,
+    /// Also prove that the ledger extends this checkpoint
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// Prove that, and replay only what is newer
+    #[arg(long, value_name = "FILE", conflicts_with = "case")]
+    since: Option<PathBuf>,
+}
+
+impl Replay {
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
+        let ledger = context.ledger()?;
+        let trusted = context.trusted(self.trust.as_deref())?;
+        let open = |file: &PathBuf| {
+            ledger::Checkpoint::open(&read_text(file)?, &trusted).map_err(|error| error.at(file.display()))
+        };
+        let (checkpoint, since) =
+            (self.checkpoint.as_ref().map(open).transpose()?, self.since.as_ref().map(open).transpose()?);
+        // Only a replay of everything shows that the stored hashes are those of the events.
+        let summary = match self.case.as_ref().filter(|_| checkpoint.is_none()) {
+            Some(case) => {
+                let mut summary = Summary::default();
+                summary.add(&ledger, &ledger.replay(ledger.find(case)?)?).map(|()| summary)?
+            }
+            None => {
+                self.case.as_ref().map(|case| ledger.find(case)).transpose()?;
+                let start = since.as_ref().map_or(0, |since| since.size);
+                let bar = ProgressBar::new(ledger.size()?.saturating_sub(start));
+                let replayed = ledger.replay_all(start, &|events| bar.inc(events));
+                bar.finish_and_clear();
+                replayed?
+            }
+        };
+        checkpoint.iter().chain(&since).try_for_each(|earlier| ledger.require_extends(earlier))?;
+        ledger.require_whole(&context.home.0)?;
+        if let Some((key, seq)) =
+            summary.signers.iter().filter(|(key, _)| !trusted.contains(key)).min_by_key(|(_, seq)| **seq)
+        {
+            let error = Error::failure(format!("event {seq}: its signer is unknown: {key}"));
+            return Err(
+                error.hint("if you know whose key that is, list it in a file and name that with `--trust`")
+            );
+        } else if let Some(id) = summary.forked.first() {
+            let error = Error::failure(format!(
+                "case {} has forked: another ledger has a different history of it",
+                id.short()
+            ));
+            return Err(error.hint(
+                "all else holds; the gate stays closed on its tree until a person overrides the commit",
+            ));
+        }
+        print_summary(context, &summary)
+    }
+}
+
+fn print_summary(context: &Context, summary: &Summary) -> Result<Exit> {
+    let audit = summary.audit;
+    let verdicts: BTreeMap<String, u64> = summary
+        .verdicts
+        .iter()
+        .map(|(verdict, cases)| (verdict.map_or("under way".into(), |verdict| verdict.to_string()), *cases))
+        .collect();
+    let signers: Vec<_> = summary.signers.keys().collect();
+    context.finish(&json!({ "ok": true, "records": summary.records, "cases": verdicts, "checked": audit, "signers": signers }), || {
+        let counts = [(audit.events, "signed event"), (audit.blobs, "blob"), (audit.citations, "citation"), (audit.verdicts, "verdict")];
+        let cases: Vec<String> = verdicts.iter().map(|(verdict, cases)| format!("{cases} {verdict}")).collect();
+        let lines = [
+            Some(format!("The record holds: {}.", counts.map(|(number, noun)| count(number, noun)).join(", "))),
+            (!cases.is_empty()).then(|| format!("Cases: {}.", cases.join(", "))),
+            (audit.withheld_blobs > 0)
+                .then(|| format!("Withheld by the sender: {} (prompts, raw agent output, hidden checks).", count(audit.withheld_blobs, "blob"))),
+            (audit.unchecked_citations > 0)
+                .then(|| format!("Not checked: {} of files that hold a secret or are very large.", count(audit.unchecked_citations, "citation"))),
+        ];
+        let signers = signers.iter().map(|key| format!("Signed by {}.", key.fingerprint()));
+        lines.into_iter().flatten().chain(signers).collect::<Vec<_>>().join("\n")
+    })
+}

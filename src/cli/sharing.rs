@@ -1,0 +1,108 @@
+//! `push`, `pull` and `import`.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Exit;
+use super::context::Context;
+use crate::error::{Context as _, Error, Result};
+use crate::events::Digest;
+use crate::git::Repo;
+use crate::ledger::{Imported, read_bundle};
+use crate::share::{self, Remote, Scope};
+use crate::view::words::count;
+
+#[derive(Args)]
+struct Place {
+    /// A git remote's name or address, or a postgres:// address
+    #[arg(default_value = "origin")]
+    remote: String,
+    /// Accept that the remote was rewound on purpose
+    #[arg(long)]
+    reset: bool,
+}
+
+impl Place {
+    fn open<'a>(&self, repo: &'a Repo) -> Result<Box<dyn Remote + 'a>> {
+        let mut remote = share::remote(repo, &self.remote)?;
+        self.reset.then(|| remote.forget()).transpose().map(|_| remote)
+    }
+}
+
+/// Send cases on committed trees to a remote, without prompts, raw agent output or hidden checks
+#[derive(Args)]
+pub struct Push {
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Push {
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
+        let session = context.session()?;
+        let pushed =
+            share::push(&session.ledger, &session.repo, &mut *self.place.open(&session.repo)?, self.scope)?;
+        context.print(&pushed, || {
+            let kept = (pushed.kept_back > 0).then(|| {
+                format!(" Kept back {} on trees that no commit has.", count(pushed.kept_back, "case"))
+            });
+            format!("Sent {}.{}", count(pushed.records, "record"), kept.unwrap_or_default())
+        })?;
+        unless_forked(&pushed.forked)
+    }
+}
+
+/// Fetch cases from a remote. Each is replayed before it is stored
+#[derive(Args)]
+pub struct Pull {
+    #[command(flatten)]
+    place: Place,
+    /// Leave out a record that does not replay
+    #[arg(long, value_name = "CASE")]
+    skip: Vec<String>,
+}
+
+impl Pull {
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
+        let session = context.session()?;
+        report(context, &share::pull(&session.ledger, &mut *self.place.open(&session.repo)?, &self.skip)?)
+    }
+}
+
+/// Take in a bundle: all of it, once it has replayed, or none
+#[derive(Args)]
+pub struct Import {
+    /// From `export --format bundle`; `-` for standard input
+    file: PathBuf,
+}
+
+impl Import {
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
+        let input: Box<dyn BufRead> = match self.file.to_str() {
+            Some("-") => Box::new(std::io::stdin().lock()),
+            _ => Box::new(BufReader::new(std::fs::File::open(&self.file).or_input(self.file.display())?)),
+        };
+        let parcels = read_bundle(input).map_err(|error| error.at(self.file.display()))?;
+        report(context, &context.session()?.ledger.import(parcels)?)
+    }
+}
+
+fn report(context: &Context, imported: &Imported) -> Result<Exit> {
+    context.print(imported, || {
+        format!("Took in {} of {}.", count(imported.events, "new event"), count(imported.records, "record"))
+    })?;
+    unless_forked(&imported.forked)
+}
+
+fn unless_forked(forked: &BTreeSet<Digest>) -> Result<Exit> {
+    if forked.is_empty() {
+        return Ok(Exit::Passed);
+    }
+    let ids: Vec<String> = forked.iter().map(Digest::short).collect();
+    Err(Error::failure(format!("a fork: two ledgers have different histories of case {}", ids.join(", ")))
+        .hint("yours was kept, and all else was done; the gate stays closed on its tree until a person overrides the commit"))
+}

@@ -1,0 +1,105 @@
+//! Tables at the terminal, and each protocol's own.
+
+use comfy_table::{ColumnConstraint, ContentArrangement, Table};
+
+use super::screen::width;
+use crate::events::{Position, Protocol, Step};
+use crate::rules::State;
+use crate::view::words::{brief, count, plain};
+use crate::view::{FindingView, Outcome};
+
+/// Borderless. Only the column `wraps` gives way to the terminal's width. Every cell is made safe to show.
+pub fn table(header: &[&str], wraps: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(width() as u16);
+    table
+        .set_header(header)
+        .add_rows(rows.into_iter().map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_constraint(if index == wraps {
+            ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(24))
+        } else {
+            ColumnConstraint::ContentWidth
+        });
+    }
+    table.trim_fmt()
+}
+
+fn titled(finding: &FindingView) -> String {
+    let place =
+        finding.main_evidence().map(|evidence| format!(" ({})", evidence.place())).unwrap_or_default();
+    format!("{}{place}", brief(&finding.title, 200))
+}
+
+pub fn of_protocol(outcome: &Outcome) -> Option<String> {
+    let standing = || outcome.distinct_findings().filter(|finding| finding.state != State::Refuted);
+    match outcome.protocol {
+        Protocol::Panel | Protocol::Plan => None,
+        _ if outcome.rounds == 0 => None,
+        Protocol::Trial => {
+            let charges: Vec<_> = standing().filter(|finding| finding.is_defect()).map(charge).collect();
+            Some(if charges.is_empty() {
+                "No charge stands.".into()
+            } else {
+                table(&["", "CHARGE", "RULING", "STATUS"], 1, charges)
+            })
+        }
+        Protocol::Twin => {
+            let rows: Vec<_> = standing().map(|finding| who_found(outcome, finding)).collect();
+            Some(if rows.is_empty() {
+                "Neither judge found anything.".into()
+            } else {
+                table(&["", "FINDING", "A", "B", "STATUS"], 1, rows)
+            })
+        }
+        Protocol::Lenses => {
+            let of = |state| standing().filter(|finding| finding.state == state).count();
+            let (questions, caveats) = (
+                count(of(State::Open), "question"),
+                count(of(State::Caveat) + of(State::Note), "smaller point"),
+            );
+            Some(format!(
+                "{} confirmed, {questions}, {} dismissed, {caveats}",
+                of(State::Confirmed),
+                of(State::Dismissed)
+            ))
+        }
+    }
+}
+
+fn charge(finding: &FindingView) -> Vec<String> {
+    let ruling = finding
+        .answers
+        .iter()
+        .find(|answer| answer.step == Step::Judge)
+        .map_or(Position::Human, |answer| answer.position);
+    let status = match finding.state {
+        State::Confirmed => "to be fixed".into(),
+        State::Open => "a person decides".into(),
+        other => other.to_string(),
+    };
+    vec![finding.id.to_string(), titled(finding), ruling.to_string(), status]
+}
+
+fn who_found(outcome: &Outcome, finding: &FindingView) -> Vec<String> {
+    let mut judges = outcome.seats.iter().filter(|seat| seat.voice).map(|judge| {
+        let has_found = outcome.shown_with(finding).chain([finding]).any(|found| found.seat == judge.name);
+        if has_found { "yes" } else { "no" }.to_owned()
+    });
+    let status = match (finding.state, finding.mark) {
+        (State::Open, Some(mark)) => mark.to_string(),
+        (State::Note | State::Caveat, _) => "information".into(),
+        (state, _) => state.to_string(),
+    };
+    vec![
+        finding.id.to_string(),
+        titled(finding),
+        judges.next().unwrap_or_default(),
+        judges.next().unwrap_or_default(),
+        status,
+    ]
+}

@@ -1,0 +1,262 @@
+//! What agents answer. Doc comments on these types are the descriptions in the schema that agents see.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Decimal, Place, Reproduction, Verdict, display_as_stored};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Step {
+    Build,
+    Review,
+    Synthesis,
+    Defence,
+    Judge,
+    Refute,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Build(Build),
+    Review(Review),
+    Reply(Reply),
+    /// Why there is no answer: a crash, a time-out or a broken schema.
+    Fault(String),
+}
+
+/// Every citation of an answer, shared or mutable, in the order in which the clerk records their places.
+macro_rules! citations {
+    ($answer:expr, $iter:ident) => {
+        match $answer {
+            Answer::Review(Review { scores, met, findings, .. }) => (scores.$iter())
+                .flat_map(|score| score.evidence.$iter())
+                .chain(met.$iter().flat_map(|met| met.evidence.$iter()))
+                .chain(findings.$iter().flat_map(|claim| claim.evidence.$iter()))
+                .collect(),
+            Answer::Reply(Reply { scores, answers }) => (scores.$iter())
+                .flat_map(|score| score.evidence.$iter())
+                .chain(answers.$iter().flat_map(|response| response.evidence.$iter()))
+                .collect(),
+            Answer::Build(_) | Answer::Fault(_) => Vec::new(),
+        }
+    };
+}
+
+impl Answer {
+    pub fn citations(&self) -> Vec<&Citation> {
+        citations!(self, iter)
+    }
+
+    pub fn citations_mut(&mut self) -> Vec<&mut Citation> {
+        citations!(self, iter_mut)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Review {
+    /// Your top concern, in a sentence or two.
+    pub summary: String,
+    pub recommendation: Option<Verdict>,
+    /// Null, unless input that you needed was absent or unreadable: then say what.
+    pub missing: Option<String>,
+    pub scores: Vec<Score>,
+    pub met: Vec<Met>,
+    pub findings: Vec<Claim>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Score {
+    pub dimension: String,
+    /// A whole number from 1 to 10.
+    pub score: u8,
+    /// From 0 to 1.
+    pub confidence: Option<Decimal>,
+    #[serde(default)]
+    pub rationale: String,
+    #[serde(default)]
+    pub evidence: Vec<Citation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Met {
+    /// The id of a criterion that is met, or of an earlier defect that is now gone.
+    pub criterion: String,
+    #[serde(default)]
+    pub evidence: Vec<Citation>,
+}
+
+// A finding as its seat wrote it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Claim {
+    pub title: String,
+    pub severity: Severity,
+    #[serde(default)]
+    pub remedy: Remedy,
+    pub criterion: Option<String>,
+    pub dimension: Option<String>,
+    /// From 0 to 1.
+    pub confidence: Option<Decimal>,
+    /// This input, that wrong result.
+    #[serde(default)]
+    pub scenario: String,
+    #[serde(default)]
+    pub fix: String,
+    #[serde(default)]
+    pub evidence: Vec<Citation>,
+    pub repro: Option<Repro>,
+    // What the clerk saw; the fold copies it in from the `examined` event.
+    #[serde(skip)]
+    pub runs: Option<Reproduction>,
+}
+
+impl Claim {
+    pub fn is_defect(&self) -> bool {
+        matches!(self.severity, Severity::Critical | Severity::Major)
+    }
+
+    pub fn is_reproduced(&self) -> bool {
+        self.runs.as_ref().is_some_and(Reproduction::holds)
+    }
+
+    pub fn stands(&self) -> bool {
+        self.is_reproduced() || any_located(&self.evidence)
+    }
+
+    /// For a finding that does not stand, why not.
+    pub fn why_refuted(&self) -> String {
+        let quotes = if self.evidence.is_empty() {
+            "it quotes nothing"
+        } else {
+            "its quotes are not in the files that it names"
+        };
+        match &self.runs {
+            None => quotes.into(),
+            Some(runs) if runs.artifact.fired => {
+                format!("{quotes}, and its script fires in an empty folder too")
+            }
+            Some(_) => format!("{quotes}, and its script did not fire"),
+        }
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        self.evidence.iter().filter_map(|citation| citation.place.as_ref())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    Major,
+    Minor,
+    Note,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Remedy {
+    #[default]
+    Local,
+    Structural,
+    Unsafe,
+    Human,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Repro {
+    /// A POSIX sh script that exits non-zero while the defect is there, and 0 once it is fixed.
+    pub script: String,
+    /// Text that the script prints only when the defect shows.
+    pub shows: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Citation {
+    pub path: String,
+    pub line: Option<u32>,
+    /// Copied exactly from that file.
+    pub quote: String,
+    // Where the clerk found it; the fold copies it in from the `examined` event.
+    #[serde(skip)]
+    pub place: Option<Place>,
+}
+
+pub fn any_located(evidence: &[Citation]) -> bool {
+    evidence.iter().any(|citation| citation.place.is_some())
+}
+
+pub fn any_in_artifact(evidence: &[Citation]) -> bool {
+    evidence.iter().filter_map(|citation| citation.place.as_ref()).any(Place::is_in_artifact)
+}
+
+// The answer at every step that responds to findings.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Reply {
+    pub scores: Vec<Score>,
+    pub answers: Vec<Response>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Response {
+    /// The finding's id, such as F3.
+    pub finding: String,
+    pub position: Position,
+    #[serde(default)]
+    pub reason: String,
+    #[serde(default)]
+    pub evidence: Vec<Citation>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Position {
+    Concede,
+    Partial,
+    Rebut,
+    Unsure,
+    Fix,
+    Dismiss,
+    Human,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Build {
+    pub status: BuildStatus,
+    #[serde(default)]
+    pub summary: String,
+    /// With NEEDS_CONTEXT, what a person must tell you.
+    pub question: Option<String>,
+    #[serde(default)]
+    pub concerns: Vec<Concern>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum BuildStatus {
+    Done,
+    DoneWithConcerns,
+    NeedsContext,
+    Blocked,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Concern {
+    pub kind: ConcernKind,
+    #[serde(default)]
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ConcernKind {
+    Correctness,
+    Scope,
+    Observation,
+}
+
+display_as_stored!(Step, Severity, Remedy, Position, BuildStatus, ConcernKind);

@@ -1,0 +1,88 @@
+//! Signed bytes, and the proof that they were checked.
+
+use chrono::{DateTime, SubsecRound, Utc};
+
+use super::{Body, Digest, Event, SecretKey, Verifier, to_json};
+
+pub const EVENT_MEDIA_TYPE: &str = "application/vnd.tribunal.event+json";
+pub const MAX_EVENT_BYTES: usize = 32 << 20;
+
+/// DSSE's pre-authentication encoding: what a signature covers.
+pub fn dsse_message(media_type: &str, body: &[u8]) -> Vec<u8> {
+    [format!("DSSEv1 {} {media_type} {} ", media_type.len(), body.len()).as_bytes(), body].concat()
+}
+
+/// An event as it is stored and sent. Nothing about it has been checked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Signed {
+    pub body: Vec<u8>,
+    pub signature: Vec<u8>,
+}
+
+impl Signed {
+    /// Signs `body` as the next event of `link`'s case, or as a first event where there is no link.
+    pub fn new(key: &SecretKey, link: Option<Link>, time: DateTime<Utc>, body: Body) -> Self {
+        let body = to_json(&Event {
+            case: link.map(|link| link.case),
+            follows: link.map(|link| link.follows),
+            author: key.public(),
+            time: time.trunc_subsecs(3),
+            body,
+        });
+        Self { signature: key.sign(&dsse_message(EVENT_MEDIA_TYPE, &body)), body }
+    }
+
+    pub fn id(&self) -> Digest {
+        Digest::of(&self.body)
+    }
+
+    /// Checks the signature against the author that the same bytes name.
+    pub fn verify(&self, verifier: &mut Verifier) -> Result<Verified, String> {
+        if self.body.len() > MAX_EVENT_BYTES {
+            return Err(format!("it is larger than the limit of {} MiB", MAX_EVENT_BYTES >> 20));
+        }
+        let event: Event =
+            serde_json::from_slice(&self.body).map_err(|cause| format!("it is not an event: {cause}"))?;
+        if !verifier.verifies(event.author, &dsse_message(EVENT_MEDIA_TYPE, &self.body), &self.signature) {
+            return Err("its signature does not match its bytes".into());
+        }
+        Ok(Verified { id: self.id(), event })
+    }
+}
+
+/// Where an event attaches: a case, and its running hash or the dispatch that is answered.
+#[derive(Debug, Clone, Copy)]
+pub struct Link {
+    pub case: Digest,
+    pub follows: Digest,
+}
+
+/// An event whose signature holds. Only [`Signed::verify`] makes one, and the rules take nothing else.
+#[derive(Debug, Clone)]
+pub struct Verified {
+    id: Digest,
+    event: Event,
+}
+
+impl Verified {
+    pub fn id(&self) -> Digest {
+        self.id
+    }
+
+    /// The case that it belongs to; a first event is its own.
+    pub fn case_id(&self) -> Digest {
+        self.event.case.unwrap_or(self.id)
+    }
+
+    pub fn into_event(self) -> Event {
+        self.event
+    }
+}
+
+impl std::ops::Deref for Verified {
+    type Target = Event;
+
+    fn deref(&self) -> &Event {
+        &self.event
+    }
+}

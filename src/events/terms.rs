@@ -1,0 +1,298 @@
+//! Everything that can sway a verdict, frozen by a case's first event.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Decimal, Digest, Oid, PublicKey, display_as_stored};
+
+/// The version of the rules that this build freezes new cases under.
+pub const RULES_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub rules: u32,
+    pub protocol: Protocol,
+    pub task: String,
+    pub criteria: Vec<Criterion>,
+    pub checks: Vec<Check>,
+    pub protect: Vec<String>,
+    pub rubric: Rubric,
+    pub references: Vec<Document>,
+    pub standards: Vec<Document>,
+    /// A blob: a JSON object of prompt texts by name.
+    pub prompts: Digest,
+    pub budget: Budget,
+    pub base: Oid,
+    /// The doer and then its fallbacks. Empty where a person does the work.
+    pub doers: Vec<Seat>,
+    pub seats: Vec<Seat>,
+    /// A trial may use the doer's own model family.
+    pub same_family: bool,
+    /// Who may decide, besides the operator who froze the case.
+    pub deciders: Vec<Person>,
+    /// False only under `--wall none`.
+    pub walled: bool,
+    pub workspace: WorkspaceTerms,
+    /// Settings files in the tree that no agent, check or script may see.
+    pub concealed: Vec<String>,
+    /// Where not empty, only these files are judged, whole.
+    pub paths: Vec<String>,
+    pub series: Option<Series>,
+}
+
+impl Terms {
+    /// The dimensions that voices score. Only `panel` has any.
+    pub fn dimensions(&self) -> &[Dimension] {
+        if self.protocol == Protocol::Panel { &self.rubric.dimensions } else { &[] }
+    }
+
+    pub fn voices(&self) -> impl Iterator<Item = (usize, &Seat)> {
+        self.seats.iter().enumerate().filter(|(_, seat)| seat.voice)
+    }
+
+    pub fn seats_in_role(&self, role: Role) -> Vec<usize> {
+        (0..self.seats.len()).filter(|&seat| self.seats[seat].role == role).collect()
+    }
+
+    /// The text that the path `@task` stands for.
+    pub fn task_text(&self) -> String {
+        let criteria = self.criteria.iter().map(|criterion| format!("\n{} {}", criterion.id, criterion.text));
+        std::iter::once(self.task.clone()).chain(criteria).collect()
+    }
+
+    pub fn documents(&self) -> impl Iterator<Item = &Document> {
+        self.references.iter().chain(&self.standards)
+    }
+
+    /// The terms of the slice after this one, which case `id` shipped as `tree`.
+    pub fn next_slice(&self, id: Digest, tree: &Oid) -> Option<Self> {
+        let series = self.series.as_ref()?;
+        let index = series.index + 1;
+        let Slice { task, criteria, checks, budget } = series.slices.get(index)?.clone();
+        let series = Some(Series { index, previous: Some(id), slices: series.slices.clone() });
+        Some(Self { task, criteria, checks, budget, base: tree.clone(), series, ..self.clone() })
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    #[default]
+    Panel,
+    Trial,
+    Lenses,
+    Twin,
+    Plan,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Criterion {
+    pub id: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub id: String,
+    pub run: CheckCommand,
+    pub covers: Vec<String>,
+    pub timeout_ms: u64,
+}
+
+impl Check {
+    /// The command, unless it is hidden.
+    pub fn visible(&self) -> Option<&str> {
+        match &self.run {
+            CheckCommand::Visible(command) => Some(command),
+            CheckCommand::Hidden(_) => None,
+        }
+    }
+
+    /// The hash of the command, which is the same whether or not it is hidden.
+    pub fn command_digest(&self) -> Digest {
+        match &self.run {
+            CheckCommand::Visible(command) => Digest::of(command),
+            CheckCommand::Hidden(digest) => *digest,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckCommand {
+    Visible(String),
+    /// A blob, so that the case can travel without it.
+    Hidden(Digest),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Rubric {
+    pub name: String,
+    pub target: Decimal,
+    pub dimensions: Vec<Dimension>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dimension {
+    pub name: String,
+    #[serde(default = "one")]
+    pub weight: Decimal,
+    #[serde(default)]
+    pub guide: String,
+}
+
+fn one() -> Decimal {
+    Decimal::ONE
+}
+
+/// A file that was frozen with the case.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Document {
+    pub path: String,
+    pub content: Digest,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Budget {
+    pub rounds: u32,
+    pub dispatches: u32,
+    pub tokens: Option<u64>,
+    /// US dollars.
+    pub cost: Option<Decimal>,
+    pub time_ms: Option<u64>,
+}
+
+/// A reviewer or a doer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub name: String,
+    pub role: Role,
+    pub key: PublicKey,
+    /// It sits elsewhere, under a key that the operator does not hold.
+    pub remote: bool,
+    /// False for a tool seat, which only reports findings.
+    pub voice: bool,
+    pub agent: Agent,
+    pub model: Option<String>,
+    pub family: Option<String>,
+    pub lens: String,
+    /// Names of secret environment variables that it is given.
+    pub env: Vec<String>,
+    pub timeout_ms: u64,
+}
+
+impl Seat {
+    /// It is answered through `handoff` and `submit`, not by a process here.
+    pub fn is_away(&self) -> bool {
+        self.remote || self.agent == Agent::Manual
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Verifier,
+    Adversary,
+    Defence,
+    Judge,
+    Refuter,
+    #[schemars(skip)]
+    Doer,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    /// `scripts` holds the files that arguments name by relative path.
+    Command {
+        argv: Vec<String>,
+        scripts: BTreeMap<String, Digest>,
+    },
+    /// A coding-agent CLI. `recipe` is a blob: the settings' changes to the built-in recipe, as JSON.
+    Preset {
+        name: String,
+        recipe: Option<Digest>,
+    },
+    /// An OpenAI-compatible endpoint.
+    Api {
+        url: String,
+    },
+    Mutants,
+    Guard,
+    Manual,
+    /// Whoever holds the seat's key chooses.
+    Theirs,
+}
+
+impl Agent {
+    pub fn label(&self) -> &str {
+        match self {
+            Self::Command { .. } => "command",
+            Self::Preset { name, .. } => name,
+            Self::Api { .. } => "api",
+            Self::Mutants => "builtin:mutants",
+            Self::Guard => "builtin:guard",
+            Self::Manual => "manual",
+            Self::Theirs => "remote",
+        }
+    }
+
+    pub fn is_builtin(&self) -> bool {
+        matches!(self, Self::Mutants | Self::Guard)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Person {
+    pub name: String,
+    pub key: PublicKey,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkspaceTerms {
+    /// Globs of ignored folders that are lent to each workspace.
+    pub borrow: Option<Vec<String>>,
+    /// A command that prepares each artifact, once.
+    pub setup: Option<String>,
+    /// More paths that processes behind the wall may read.
+    pub read: Vec<String>,
+    /// More paths that they may write.
+    pub write: Vec<String>,
+    /// Names of secret environment variables that checks and `setup` are given.
+    pub env: Vec<String>,
+}
+
+/// A task cut into slices, each a case on the tree that the one before shipped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Series {
+    pub index: usize,
+    pub previous: Option<Digest>,
+    pub slices: Vec<Slice>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slice {
+    pub task: String,
+    pub criteria: Vec<Criterion>,
+    pub checks: Vec<Check>,
+    pub budget: Budget,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum WallKind {
+    Bubblewrap,
+    Landlock,
+    Seatbelt,
+    None,
+}
+
+display_as_stored!(Protocol, Role, WallKind);

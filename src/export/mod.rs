@@ -1,0 +1,1 @@
+//! A replayed case, or a range of them, in the formats that auditors and tools read.

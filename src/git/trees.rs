@@ -1,0 +1,182 @@
+//! Making trees and comparing them.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::Path;
+
+use super::{Git, Objects, Repo, nul_separated, parse_id};
+use crate::error::{Context, Result};
+use crate::events::{Oid, Opaque};
+
+const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/";
+const SUBMODULE_MODE: &str = "160000";
+
+/// One file, link or submodule of a tree.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub mode: String,
+    pub id: Oid,
+    pub path: Vec<u8>,
+}
+
+impl Entry {
+    pub fn is_submodule(&self) -> bool {
+        self.mode == SUBMODULE_MODE
+    }
+
+    pub fn name(&self) -> String {
+        String::from_utf8_lossy(&self.path).into_owned()
+    }
+
+    /// Its line for `git update-index -z --index-info`; mode 0 removes it.
+    pub fn index_line(&self, mode: &str) -> Vec<u8> {
+        [format!("{mode} {}\t", self.id).as_bytes(), &self.path, b"\0"].concat()
+    }
+}
+
+/// What one tree changes in another.
+pub struct Change {
+    pub patch: Vec<u8>,
+    pub paths: Vec<String>,
+    pub opaque: Vec<Opaque>,
+}
+
+impl Repo {
+    /// The tree that `git add --all` would commit, leaving out `skipped` paths.
+    pub fn snapshot(&self, skipped: &[String]) -> Result<Oid> {
+        let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
+        let (theirs, ours) = (self.git_dir.join("index"), scratch.path().join("index"));
+        if let Ok(written) = fs::metadata(&theirs).and_then(|index| index.modified()) {
+            // Git rereads files that are as new as the index, so the copy must keep its time.
+            let copied = fs::copy(&theirs, &ours).and_then(|_| File::options().write(true).open(&ours));
+            copied.and_then(|copy| copy.set_modified(written)).or_fail("cannot copy git's index")?;
+        }
+        let git = || self.git().env("GIT_INDEX_FILE", &ours);
+        git()
+            .args(["-c", "core.safecrlf=false", "add", "--all", "--", "."])
+            .args(self.excluded(skipped)?)
+            .run()?;
+        git().arg("write-tree").id()
+    }
+
+    /// Pathspecs for `skipped`. `git add` refuses one that names an ignored path, even to exclude it.
+    fn excluded(&self, skipped: &[String]) -> Result<Vec<String>> {
+        let mut excluded = Vec::new();
+        for path in skipped {
+            if self.git().args(["check-ignore", "--quiet", "--", path]).answer()?.is_none() {
+                excluded.push(format!(":(exclude,literal){path}"));
+            }
+        }
+        Ok(excluded)
+    }
+
+    /// `tree` with `paths` as they now are on disk, or without them.
+    pub fn with_paths(&self, tree: &Oid, paths: &[String], from_disk: bool) -> Result<Oid> {
+        let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
+        let git =
+            || self.git().env("GIT_INDEX_FILE", scratch.path().join("index")).arg("--literal-pathspecs");
+        git().args(["read-tree", tree.as_str()]).run()?;
+        let verb: &[&str] =
+            if from_disk { &["add", "--force"] } else { &["rm", "-rfq", "--cached", "--ignore-unmatch"] };
+        git().args(verb).arg("--").args(paths).run()?;
+        git().arg("write-tree").id()
+    }
+
+    /// The trees of every commit on a branch or tag.
+    pub fn committed_trees(&self) -> Result<BTreeSet<Oid>> {
+        let head = self.find_commit("HEAD")?;
+        if head.is_none() {
+            return Ok(BTreeSet::new());
+        }
+        let all = [
+            "rev-list",
+            "--no-commit-header",
+            "--format=%T",
+            "--branches",
+            "--tags",
+            "--remotes",
+            "HEAD",
+            "--",
+        ];
+        self.git().args(all).text()?.lines().map(parse_id).collect()
+    }
+
+    pub fn entries(&self, tree: &Oid) -> Result<Vec<Entry>> {
+        let listing =
+            self.git_on_objects().args(["ls-tree", "-r", "-z", "--full-tree", tree.as_str()]).bytes()?;
+        let entry = |line: &[u8]| {
+            let (label, path) = line.split_at(line.iter().position(|&byte| byte == b'\t').unwrap_or(0));
+            let label = String::from_utf8_lossy(label);
+            let (mode, id) = (label.split(' ').next(), label.rsplit(' ').next());
+            Ok(Entry {
+                mode: mode.unwrap_or_default().into(),
+                id: parse_id(id.unwrap_or_default())?,
+                path: path[1..].into(),
+            })
+        };
+        nul_separated(&listing).map(entry).collect()
+    }
+
+    fn diff_tree(&self, options: &[&str], base: &Oid, tree: &Oid) -> Git {
+        let plain =
+            ["diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+        let git = self.git_on_objects().args(["-c", "core.attributesFile=/dev/null"]);
+        git.args(plain).args(options).args([base.as_str(), tree.as_str(), "--"])
+    }
+
+    /// The change as a unified diff, without `concealed` files.
+    pub fn patch(&self, base: &Oid, tree: &Oid, concealed: &[String]) -> Result<Vec<u8>> {
+        let excluded = concealed.iter().map(|path| format!(":(exclude,literal){path}"));
+        self.diff_tree(&["-p", "--src-prefix=a/", "--dst-prefix=b/"], base, tree).args(excluded).bytes()
+    }
+
+    /// The entries of `tree` that differ from `base`'s. One that was deleted has mode 000000.
+    pub fn changed_entries(&self, base: &Oid, tree: &Oid) -> Result<Vec<Entry>> {
+        let raw = self.diff_tree(&["--raw", "-z", "--no-abbrev"], base, tree).bytes()?;
+        let items: Vec<&[u8]> = nul_separated(&raw).collect();
+        let entry = |item: &[&[u8]]| {
+            let label = String::from_utf8_lossy(item[0]);
+            let word = |index| label.split(' ').nth(index).unwrap_or_default();
+            Ok(Entry { mode: word(1).into(), id: parse_id(word(3))?, path: item[1].into() })
+        };
+        items.chunks_exact(2).map(entry).collect()
+    }
+
+    pub fn change(&self, base: &Oid, tree: &Oid, concealed: &[String]) -> Result<Change> {
+        let (patch, entries) = (self.patch(base, tree, concealed)?, self.changed_entries(base, tree)?);
+        let has_pointers = memchr::memmem::find(&patch, LFS_POINTER.as_bytes()).is_some();
+        let mut objects = has_pointers.then(|| Objects::open(self)).transpose()?;
+        let mut opaque = Vec::new();
+        for entry in &entries {
+            let object =
+                objects.as_mut().map(|objects| objects.get(entry.id.as_str())).transpose()?.flatten();
+            if entry.is_submodule()
+                || object.is_some_and(|object| object.content.starts_with(LFS_POINTER.as_bytes()))
+            {
+                opaque.push(Opaque { path: entry.name(), object: entry.id.clone() });
+            }
+        }
+        Ok(Change { patch, paths: entries.iter().map(Entry::name).collect(), opaque })
+    }
+
+    /// Keeps a judged tree from being collected.
+    pub fn keep(&self, tree: &Oid) -> Result<()> {
+        self.git().args(["update-ref", &format!("refs/tribunal/trees/{tree}"), tree.as_str()]).run()
+    }
+
+    pub fn commit_tree(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {
+        let parents = parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]);
+        let git = self.git().as_tribunal().args(["commit-tree", "--no-gpg-sign", tree.as_str()]);
+        git.args(parents).input(message).id()
+    }
+
+    /// The same repository's objects as seen from a submodule that is checked out at `path`.
+    pub fn submodule(&self, path: &Path) -> Option<Self> {
+        let dir = self.root.join(path);
+        dir.join(".git")
+            .exists()
+            .then(|| Self::discover(&dir, &dir).ok())
+            .flatten()
+            .filter(|repo| !repo.is_folder)
+    }
+}

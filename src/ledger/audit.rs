@@ -1,0 +1,192 @@
+//! Checking what events say against the blobs that they name.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Ledger;
+use crate::error::{Error, Result};
+use crate::events::{
+    Answer, Body, Carry, Digest, Examination, Oid, Repro, ScriptRun, Sharing, Terms, Verified,
+};
+use crate::git::object_id;
+use crate::rules::evidence::{Locator, Shelf, fires};
+use crate::rules::reading::read_answer;
+use crate::rules::{Case, Record};
+
+/// What an audit looked at.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Audit {
+    pub events: u64,
+    pub blobs: u64,
+    pub citations: u64,
+    pub verdicts: u64,
+    /// Prompts, raw agent output and hidden checks that stayed with the sender.
+    pub withheld_blobs: u64,
+    /// Citations of files that are not in the record, because they hold a secret or are very large.
+    pub unchecked_citations: u64,
+}
+
+impl std::ops::AddAssign for Audit {
+    fn add_assign(&mut self, other: Self) {
+        self.events += other.events;
+        self.blobs += other.blobs;
+        self.citations += other.citations;
+        self.verdicts += other.verdicts;
+        self.withheld_blobs += other.withheld_blobs;
+        self.unchecked_citations += other.unchecked_citations;
+    }
+}
+
+/// Audits one record, reading each of its blobs once.
+pub(super) struct Auditor<'a> {
+    ledger: &'a Ledger,
+    pub audit: Audit,
+    blobs: HashMap<Digest, Option<Rc<[u8]>>>,
+    objects: HashMap<Digest, (Oid, Rc<[u8]>)>,
+}
+
+fn require(holds: bool, why: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::failure(why)) }
+}
+
+impl<'a> Auditor<'a> {
+    pub fn new(ledger: &'a Ledger) -> Self {
+        Self { ledger, audit: Audit::default(), blobs: HashMap::new(), objects: HashMap::new() }
+    }
+
+    /// Checks `event` against its blobs and the state before it. What the rules refuse is left to them.
+    pub fn check(&mut self, before: Option<&Record>, event: &Verified) -> Result<()> {
+        self.audit.events += 1;
+        for (digest, sharing) in event.body.blobs() {
+            if !self.blobs.contains_key(&digest) {
+                let blob = self.ledger.shared_blob(digest)?.map(Rc::from);
+                *(if blob.is_some() { &mut self.audit.blobs } else { &mut self.audit.withheld_blobs }) += 1;
+                self.blobs.insert(digest, blob);
+            }
+            if sharing == Sharing::Shared {
+                self.read(digest)?;
+            }
+        }
+        match (&event.body, before.and_then(Record::as_case)) {
+            (Body::Frozen(frozen), _) => self.check_slice(&frozen.terms),
+            (Body::Carried(carry), _) => self.check_carry(carry),
+            (Body::Answered(answered), Some(case)) => {
+                let step = event.follows.and_then(|id| case.dispatch(id)).map(|dispatch| dispatch.call.step);
+                let Some((step, output)) = step.zip(self.blobs[&answered.output].as_ref()) else {
+                    return Ok(());
+                };
+                let is_faithful = matches!(answered.answer, Answer::Fault(_))
+                    || read_answer(step, output) == answered.answer;
+                require(is_faithful, "its answer is not the one that the agent printed")
+            }
+            (Body::Checked(checked), Some(case)) => {
+                checked.scripts.iter().try_for_each(|(id, script)| self.check_script(case.repro(*id), script))
+            }
+            (Body::Examined(examination), Some(case)) => self.check_examination(case, examination),
+            (Body::Adjudicated(_), _) => {
+                self.audit.verdicts += 1;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn read(&self, digest: Digest) -> Result<Rc<[u8]>> {
+        let blob = self.blobs.get(&digest).cloned().flatten();
+        blob.ok_or_else(|| Error::failure(format!("its blob {} is missing", digest.short())))
+    }
+
+    fn check_script(&self, repro: Option<&Repro>, script: &ScriptRun) -> Result<()> {
+        let output = self.read(script.run.output)?;
+        let fired = repro.map(|repro| fires(repro, script.run.exit, &output));
+        require(fired == Some(script.fired), "a script's output does not bear out its recorded result")
+    }
+
+    fn check_examination(&mut self, case: &Case, examination: &Examination) -> Result<()> {
+        let Some(tried) = case.tried(examination.dispatch) else { return Ok(()) };
+        if let Answer::Review(review) = &tried.answer {
+            for (claim, runs) in review.findings.iter().zip(&examination.reproductions) {
+                runs.iter()
+                    .flat_map(|runs| runs.scripts())
+                    .try_for_each(|run| self.check_script(claim.repro.as_ref(), run))?;
+            }
+        }
+        for &digest in &examination.objects {
+            if !self.objects.contains_key(&digest) {
+                let object = self.read(digest)?;
+                let content = object.splitn(2, |&byte| byte == 0).nth(1).unwrap_or_default();
+                self.objects
+                    .insert(digest, (object_id(&object, case.terms().base.is_sha256()), content.into()));
+            }
+        }
+        let objects = examination.objects.iter().map(|digest| self.objects[digest].clone()).collect();
+        let mut shelf = Recorded { auditor: self, objects, omitted: &examination.omitted };
+        let mut locator = Locator::new(case, &tried.workspace, &mut shelf);
+        let mut unchecked = 0;
+        for (citation, recorded) in tried.answer.citations().into_iter().zip(&examination.places) {
+            match locator.place(citation) {
+                Ok(place) if place == *recorded => {}
+                Ok(_) => {
+                    return Err(Error::failure(format!(
+                        "a quote from {} is not where it says",
+                        citation.path
+                    )));
+                }
+                Err(None) => unchecked += 1,
+                Err(Some(error)) => return Err(error),
+            }
+        }
+        self.audit.unchecked_citations += unchecked;
+        self.audit.citations += examination.places.len() as u64 - unchecked;
+        Ok(())
+    }
+
+    /// A later slice has exactly the terms that the first one froze for it.
+    fn check_slice(&self, terms: &Terms) -> Result<()> {
+        let Some(series) = terms.series.as_ref().filter(|series| series.index > 0) else { return Ok(()) };
+        let previous = self
+            .ledger
+            .case(series.previous.ok_or_else(|| Error::failure("it names no slice before it"))?)?;
+        let due = previous.terms().next_slice(previous.id, &terms.base);
+        let has_passed = previous.artifacts.iter().any(|artifact| artifact.offer.tree == terms.base);
+        require(
+            has_passed && due.as_ref() == Some(terms),
+            "it is not the slice that the one before calls for",
+        )
+    }
+
+    /// A carry ran the checks of the case that it names. Whether that case passes is for the gate to say.
+    fn check_carry(&self, carry: &Carry) -> Result<()> {
+        let case = self.ledger.case(carry.from)?;
+        require(
+            case.artifacts.iter().any(|artifact| artifact.offer.tree == carry.judged),
+            "its case never judged that tree",
+        )?;
+        case.require_every_check(&carry.checked).map_err(Error::failure)?;
+        carry.checked.scripts.iter().try_for_each(|(id, script)| self.check_script(case.repro(*id), script))
+    }
+}
+
+/// The git objects that one examination put on record.
+struct Recorded<'a> {
+    auditor: &'a Auditor<'a>,
+    objects: HashMap<Oid, Rc<[u8]>>,
+    omitted: &'a [Oid],
+}
+
+impl Shelf for Recorded<'_> {
+    /// None for a file that the clerk said it left out.
+    type Error = Option<Error>;
+
+    fn object(&mut self, id: &Oid) -> Result<Rc<[u8]>, Self::Error> {
+        let missing = || Error::failure(format!("the cited git object {} is not in the record", id.short()));
+        self.objects.get(id).cloned().ok_or_else(|| (!self.omitted.contains(id)).then(missing))
+    }
+
+    fn blob(&mut self, digest: Digest) -> Result<Rc<[u8]>, Self::Error> {
+        self.auditor.read(digest).map_err(Some)
+    }
+}

@@ -1,0 +1,223 @@
+//! Finding records and reading them back.
+
+use rusqlite::{OptionalExtension, Params, Row};
+
+use super::Ledger;
+use super::merkle::{Hash, Subtrees};
+use crate::error::{Error, Result};
+use crate::events::{Digest, Oid, Signed, Verified};
+use crate::rules::{Case, Next, Record};
+
+/// An event and its place in this ledger.
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub seq: u64,
+    pub signed: Signed,
+}
+
+/// A column's bytes. Other tools may have stored them as text.
+pub(super) fn bytes<'a>(row: &'a Row, column: usize) -> &'a [u8] {
+    row.get_ref(column).ok().and_then(|value| value.as_bytes().ok()).unwrap_or_default()
+}
+
+pub(super) fn stored(row: &Row) -> rusqlite::Result<Stored> {
+    let signed = Signed { body: bytes(row, 1).into(), signature: bytes(row, 2).into() };
+    Ok(Stored { seq: row.get::<_, i64>(0)? as u64, signed })
+}
+
+pub(super) fn broken(seq: u64, why: impl std::fmt::Display) -> Error {
+    Error::failure(why)
+        .at(format_args!("event {seq}"))
+        .hint("the record does not hold; restore it from a backup or a remote")
+}
+
+impl Ledger {
+    /// The number of events.
+    pub fn size(&self) -> Result<u64> {
+        let mut query = self.db.prepare_cached("SELECT coalesce(max(seq), 0) FROM events")?;
+        Ok(query.query_row([], |row| row.get::<_, i64>(0))?.max(0) as u64)
+    }
+
+    /// Every record's id, newest first, up to `limit` of them after the first `skip`.
+    pub fn newest(&self, skip: usize, limit: usize) -> Result<Vec<Digest>> {
+        self.ids("SELECT id FROM records ORDER BY opened DESC LIMIT ? OFFSET ?", [limit as i64, skip as i64])
+    }
+
+    /// Every record's id, oldest first.
+    pub fn all(&self) -> Result<Vec<Digest>> {
+        self.ids("SELECT id FROM records ORDER BY opened", [])
+    }
+
+    /// The case that was written to last.
+    pub fn latest_case(&self) -> Result<Option<Digest>> {
+        let sql = "SELECT id FROM events CROSS JOIN records USING (opened) WHERE charter NOTNULL ORDER BY seq DESC LIMIT 1";
+        Ok(self.ids(sql, [])?.pop())
+    }
+
+    /// The cases with this charter, newest first.
+    pub fn with_charter(&self, charter: Digest) -> Result<Vec<Digest>> {
+        self.ids("SELECT id FROM records WHERE charter = ? ORDER BY opened DESC", [charter.0])
+    }
+
+    /// The records that took up `tree`, oldest first.
+    pub fn on_tree(&self, tree: &Oid) -> Result<Vec<Digest>> {
+        self.ids(
+            "SELECT id FROM trees JOIN records USING (opened) WHERE tree = ? ORDER BY opened",
+            [tree.as_str()],
+        )
+    }
+
+    /// The one record whose id starts with `prefix`.
+    pub fn find(&self, prefix: &str) -> Result<Digest> {
+        let bound =
+            |fill: &str| hex::decode(prefix.to_owned() + &fill.repeat(64usize.saturating_sub(prefix.len())));
+        let found = match (bound("0"), bound("f")) {
+            (Ok(least), Ok(most)) if !prefix.is_empty() => {
+                self.ids("SELECT id FROM records WHERE id BETWEEN ? AND ? LIMIT 2", [least, most])?
+            }
+            _ => Vec::new(),
+        };
+        match found[..] {
+            [id] => Ok(id),
+            [] => {
+                Err(Error::input(format!("there is no case `{prefix}`"))
+                    .hint("`tribunal log` lists the cases"))
+            }
+            _ => Err(Error::input(format!("more than one case starts with `{prefix}`"))
+                .hint("give more of its id")),
+        }
+    }
+
+    fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<Digest>> {
+        let mut query = self.db.prepare_cached(sql)?;
+        Ok(query.query_map(params, |row| row.get(0).map(Digest))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub(super) fn opened(&self, id: Digest) -> Result<Option<i64>> {
+        let mut query = self.db.prepare_cached("SELECT opened FROM records WHERE id = ?")?;
+        Ok(query.query_row([id.0], |row| row.get(0)).optional()?)
+    }
+
+    /// A record's events in order, unchecked. Empty if it is not here.
+    pub fn events(&self, id: Digest) -> Result<Vec<Stored>> {
+        let sql =
+            "SELECT seq, body, signature FROM records JOIN events USING (opened) WHERE id = ? ORDER BY seq";
+        Ok(self.db.prepare_cached(sql)?.query_map([id.0], stored)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The id of a record's `number`th event or, with no number, of its last; and that number.
+    pub fn event_id(&self, id: Digest, number: Option<usize>) -> Result<Option<(usize, Digest)>> {
+        let mut count =
+            self.db.prepare_cached("SELECT count(*) FROM records JOIN events USING (opened) WHERE id = ?")?;
+        let number =
+            number.map_or_else(|| count.query_row([id.0], |row| row.get(0)), |number| Ok(number as i64))?;
+        let sql = "SELECT body FROM records JOIN events USING (opened) WHERE id = ? ORDER BY seq LIMIT 1 OFFSET ? - 1";
+        let found = self
+            .db
+            .prepare_cached(sql)?
+            .query_row((id.0, number), |row| Ok(Digest::of(bytes(row, 0))))
+            .optional()?;
+        Ok(found.map(|event| (number as usize, event)))
+    }
+
+    pub fn has(&self, id: Digest) -> Result<bool> {
+        Ok(self.opened(id)?.is_some())
+    }
+
+    /// Whether another history of this record has been seen.
+    pub fn is_forked(&self, id: Digest) -> Result<bool> {
+        Ok(self
+            .db
+            .prepare_cached("SELECT 1 FROM forks JOIN records USING (opened) WHERE id = ?")?
+            .exists([id.0])?)
+    }
+
+    pub(super) fn verify(&self, signed: &Signed) -> Result<Verified, String> {
+        signed.verify(&mut self.verifier.borrow_mut())
+    }
+
+    /// Checks each signature and step of `events`, calling `visit` with the state before each.
+    pub fn fold(
+        &self,
+        events: &[Stored],
+        mut visit: impl FnMut(Option<&Record>, &Verified) -> Result<()>,
+    ) -> Result<Option<Record>> {
+        let mut record = None;
+        for Stored { seq, signed } in events {
+            let event = self.verify(signed).map_err(|why| broken(*seq, why))?;
+            let kind = event.body.kind();
+            let named = |why: &dyn std::fmt::Display| broken(*seq, format_args!("`{kind}`: {why}"));
+            visit(record.as_ref(), &event).map_err(|error| named(&error))?;
+            Record::fold(&mut record, event).map_err(|why| named(&why))?;
+        }
+        Ok(record)
+    }
+
+    pub(super) fn fold_whole(
+        &self,
+        id: Digest,
+        events: &[Stored],
+        visit: impl FnMut(Option<&Record>, &Verified) -> Result<()>,
+    ) -> Result<Record> {
+        let record = self.fold(events, visit)?.filter(|record| record.id() == id);
+        let record = record.ok_or_else(|| {
+            Error::failure(format!("the events of case {} are not in the ledger", id.short()))
+        })?;
+        // A verdict is stored in one transaction with the event that calls for it.
+        match (record.as_case().map(Case::next), events.last()) {
+            (Some(Next::Record(_)), Some(last)) => {
+                Err(broken(last.seq + 1, "it is missing: a verdict was due"))
+            }
+            _ => Ok(record),
+        }
+    }
+
+    /// A record, with every signature and step checked. [`Self::replay`] checks its evidence too.
+    pub fn record(&self, id: Digest) -> Result<Record> {
+        self.fold_whole(id, &self.events(id)?, |_, _| Ok(()))
+    }
+
+    pub fn case(&self, id: Digest) -> Result<Case> {
+        let not_a_case =
+            || Error::input(format!("{} is a carry or an override of a commit, not a case", id.short()));
+        self.record(id)?.into_case().ok_or_else(not_a_case)
+    }
+
+    /// A blob, checked against its name. None where it was withheld.
+    pub fn shared_blob(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
+        let mut query = self.db.prepare_cached("SELECT bytes FROM blobs WHERE digest = ?")?;
+        let read = |row: &Row| {
+            Ok((row.get_ref(0)? != rusqlite::types::ValueRef::Null).then(|| bytes(row, 0).to_vec()))
+        };
+        match query.query_row([digest.0], read).optional()? {
+            None => Err(Error::failure(format!("its blob {} is missing", digest.short()))),
+            Some(Some(bytes)) if Digest::of(&bytes) != digest => {
+                Err(Error::failure(format!("its blob {} is not the one that was signed", digest.short())))
+            }
+            Some(found) => Ok(found),
+        }
+    }
+
+    pub fn blob(&self, digest: Digest) -> Result<Vec<u8>> {
+        self.shared_blob(digest)?.ok_or_else(|| {
+            Error::failure(format!("blob {} was withheld when its case was shared", digest.short()))
+                .hint("go on where the case was run, or share it from there with `--everything`")
+        })
+    }
+
+    pub fn text(&self, digest: Digest) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.blob(digest)?).into_owned())
+    }
+}
+
+impl Subtrees for Ledger {
+    fn subtree(&self, level: u32, end: u64) -> Result<Hash> {
+        let mut query = self.db.prepare_cached("SELECT hashes FROM events WHERE seq = ?")?;
+        let pick = |row: &Row| Ok(bytes(row, 0).as_chunks().0.get(level as usize).copied());
+        query
+            .query_row([end as i64], pick)
+            .optional()?
+            .flatten()
+            .ok_or_else(|| broken(end, "it is missing, or its hashes are"))
+    }
+}

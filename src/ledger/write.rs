@@ -1,0 +1,165 @@
+//! Appending. Every event passes the rules inside the transaction that stores it.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use rusqlite::{Transaction, TransactionBehavior, params};
+
+use super::Ledger;
+use super::merkle::Frontier;
+use crate::error::{Error, Result};
+use crate::events::{Body, Digest, Link, SecretKey, Signed, Verified};
+use crate::rules::{Case, Next, Record};
+
+/// Blobs on their way into the ledger with the event that names them.
+#[derive(Debug, Clone, Default)]
+pub struct Blobs(pub BTreeMap<Digest, Vec<u8>>);
+
+impl Blobs {
+    pub fn add(&mut self, bytes: impl Into<Vec<u8>>) -> Digest {
+        let bytes = bytes.into();
+        let digest = Digest::of(&bytes);
+        self.0.insert(digest, bytes);
+        digest
+    }
+}
+
+/// One write transaction.
+pub struct Writer<'a> {
+    pub(super) ledger: &'a Ledger,
+    tree: Frontier,
+    /// The time that new events carry.
+    pub time: DateTime<Utc>,
+}
+
+impl Ledger {
+    /// Runs `work` as one transaction. When this returns `Ok`, all of it is on disk; otherwise none is.
+    pub fn write<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        let done =
+            work(&mut Writer { ledger: self, tree: Frontier::load(self.size()?, self)?, time: Utc::now() })?;
+        transaction.commit()?;
+        self.keep_checkpoint()?;
+        Ok(done)
+    }
+
+    /// Starts a record.
+    pub fn start(&self, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Record> {
+        self.write(|writer| writer.start(key, body, blobs))
+    }
+
+    /// Signs `body` as the case's next event. See [`Self::advance`] for what becomes of `case`.
+    pub fn append(&self, case: &mut Case, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Digest> {
+        self.advance(case, |writer, case| writer.append(case, key, body, blobs))
+    }
+
+    /// Runs `work` on the case as the ledger now has it. Afterwards `case` is what is stored, even on an error.
+    pub fn advance<T>(
+        &self,
+        case: &mut Case,
+        work: impl FnOnce(&mut Writer, &mut Case) -> Result<T>,
+    ) -> Result<T> {
+        let done = self.write(|writer| {
+            let sql = "SELECT count(*) FROM records JOIN events USING (opened) WHERE id = ?";
+            if self.db.prepare_cached(sql)?.query_row([case.id.0], |row| row.get::<_, i64>(0))?
+                != case.events as i64
+            {
+                *case = self.case(case.id)?;
+            }
+            work(writer, case)
+        });
+        if done.is_err() {
+            *case = self.case(case.id)?;
+        }
+        done
+    }
+}
+
+impl Writer<'_> {
+    pub fn start(&mut self, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Record> {
+        let signed = Signed::new(key, None, self.time, body);
+        let event = self.ledger.verify(&signed).map_err(Error::input)?;
+        self.store(&signed, &event, blobs, false)?;
+        Record::open(event).map_err(Error::input)
+    }
+
+    /// Appends `body`, and the verdict if that calls for one. Gives the event's id.
+    pub fn append(&mut self, case: &mut Case, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Digest> {
+        self.admit(case, &Signed::new(key, Some(case.link()), self.time, body), blobs, key)
+    }
+
+    /// Appends a seat's answer to `dispatch`, signed with the seat's `key`.
+    pub fn answer(
+        &mut self,
+        case: &mut Case,
+        dispatch: Digest,
+        (key, clerk): (&SecretKey, &SecretKey),
+        body: Body,
+        blobs: &Blobs,
+    ) -> Result<Digest> {
+        let link = Link { case: case.id, follows: dispatch };
+        self.admit(case, &Signed::new(key, Some(link), self.time, body), blobs, clerk)
+    }
+
+    /// Appends an event that is already signed; `clerk` signs the verdict if that calls for one.
+    pub fn admit(
+        &mut self,
+        case: &mut Case,
+        signed: &Signed,
+        blobs: &Blobs,
+        clerk: &SecretKey,
+    ) -> Result<Digest> {
+        let refused = |why| Error::input(why).at(format_args!("case {}", case.id.short()));
+        let event = self.ledger.verify(signed).map_err(refused)?;
+        let (id, case_id) = (event.id(), case.id);
+        case.apply(event.clone())
+            .map_err(|why| Error::input(why).at(format_args!("case {}", case_id.short())))?;
+        self.store(signed, &event, blobs, false)?;
+        if let Next::Record(judgement) = case.next() {
+            self.append(case, clerk, Body::Adjudicated(judgement), &Blobs::default())?;
+        }
+        Ok(id)
+    }
+
+    /// Stores an event with its blobs and hints. The caller folds it in the same transaction.
+    pub(super) fn store(
+        &mut self,
+        signed: &Signed,
+        event: &Verified,
+        blobs: &Blobs,
+        may_withhold: bool,
+    ) -> Result<()> {
+        let db = &self.ledger.db;
+        self.store_blobs(event, blobs, may_withhold)?;
+        let hashes = self.tree.push(&signed.body);
+        let seq = self.tree.size as i64;
+        if event.case.is_none() {
+            let charter = if let Body::Frozen(frozen) = &event.body { Some(frozen.charter.0) } else { None };
+            db.prepare_cached("INSERT INTO records VALUES (?, ?, ?)")?.execute(params![
+                seq,
+                event.id().0,
+                charter
+            ])?;
+        }
+        let opened = self.ledger.opened(event.case_id())?;
+        let row = params![seq, signed.body, signed.signature, opened, hashes.as_flattened()];
+        db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+        if let Some(tree) = event.body.tree() {
+            db.prepare_cached("INSERT OR IGNORE INTO trees VALUES (?, ?)")?
+                .execute(params![tree.as_str(), opened])?;
+        }
+        Ok(())
+    }
+
+    /// Stores those of `blobs` that `event` names, and no others.
+    pub(super) fn store_blobs(&self, event: &Verified, blobs: &Blobs, may_withhold: bool) -> Result<()> {
+        let sql = "INSERT INTO blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = ?2 WHERE bytes ISNULL AND ?2 NOTNULL";
+        for (digest, _) in event.body.blobs() {
+            match blobs.0.get(&digest) {
+                None if !may_withhold => drop(self.ledger.shared_blob(digest)?),
+                bytes => drop(self.ledger.db.prepare_cached(sql)?.execute(params![digest.0, bytes])?),
+            }
+        }
+        Ok(())
+    }
+}

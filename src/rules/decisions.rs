@@ -1,0 +1,209 @@
+//! People's decisions, and how a case ends.
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::case::Phase;
+use super::{Case, Finding, Refusal, State, require};
+use crate::events::{
+    Decision, FindingId, Judgement, Oid, Opaque, PublicKey, Reason, Ruling, Verdict, display_as_stored,
+};
+
+const MAX_EXTENSION: u32 = 100;
+
+#[derive(Debug, Clone)]
+pub struct DecisionRecord {
+    pub author: PublicKey,
+    pub time: DateTime<Utc>,
+    pub decision: Decision,
+    /// The unreadable files that it dismissed.
+    pub(super) vouched: Vec<Opaque>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Accepted(Judgement),
+    Overridden(Judgement),
+    Abandoned,
+}
+
+/// How a case lets its tree through the gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Pass {
+    Ship,
+    /// A person accepted its caveats.
+    Accepted,
+    Override,
+}
+
+display_as_stored!(Pass);
+
+impl Case {
+    /// The tree that may ship, and why.
+    pub fn pass(&self) -> Option<(Pass, &Oid)> {
+        let judgement = self.verdict()?;
+        let pass = match &self.ending {
+            Some(Ending::Overridden(_)) => Pass::Override,
+            _ if judgement.verdict == Verdict::Ship => Pass::Ship,
+            Some(Ending::Accepted(_)) => Pass::Accepted,
+            Some(Ending::Abandoned) | None => return None,
+        };
+        Some((pass, judgement.tree.as_ref()?))
+    }
+
+    /// The defects of `tree` that no person has ruled out, even if a later tree fixed them.
+    pub fn objections_to<'a>(&'a self, tree: &'a Oid) -> impl Iterator<Item = &'a Finding> {
+        self.findings.iter().filter(move |finding| {
+            let was_raised_on_it =
+                finding.tree == *tree && matches!(finding.state_before_fix(), State::Confirmed | State::Open);
+            was_raised_on_it || (finding.is_outstanding() && self.tree() == Some(tree))
+        })
+    }
+
+    /// The name that the case knows `key` by.
+    pub fn person_name(&self, key: PublicKey) -> String {
+        match self.terms().deciders.iter().find(|person| person.key == key) {
+            Some(person) => person.name.clone(),
+            None if key == self.operator => self.frozen.requester.clone(),
+            None => key.fingerprint(),
+        }
+    }
+
+    /// What `accept` would pass: the present tree, or else the last one that shipped with caveats.
+    pub(super) fn acceptable(&self) -> Option<Judgement> {
+        let present = self.judge_artifact();
+        let earlier = self.artifacts.iter().rev().filter_map(|artifact| artifact.judgement.as_ref());
+        let mut earlier = earlier.filter(|judgement| judgement.tree != present.tree);
+        if present.verdict.is_shippable() {
+            Some(present)
+        } else {
+            earlier.find(|j| j.verdict.is_shippable()).cloned()
+        }
+    }
+
+    pub(super) fn take_decision(
+        &mut self,
+        author: PublicKey,
+        time: DateTime<Utc>,
+        decision: Decision,
+    ) -> Result<(), Refusal> {
+        require(!decision.reason.trim().is_empty(), "a decision needs a reason")?;
+        require(!decision.rulings.is_empty(), "it decides nothing")?;
+        let rulings = decision.rulings.clone();
+        self.decisions.push(DecisionRecord { author, time, decision, vouched: Vec::new() });
+        for ruling in rulings {
+            self.take_ruling(ruling)?;
+        }
+        self.verdict_due = true;
+        Ok(())
+    }
+
+    fn take_ruling(&mut self, ruling: Ruling) -> Result<(), Refusal> {
+        let is_allowed = match (&self.ending, &ruling) {
+            (Some(Ending::Abandoned), Ruling::Abandon | Ruling::Override | Ruling::Accept) => false,
+            (_, Ruling::Abandon | Ruling::Override) => true,
+            (None, _) => {
+                require(self.verdict_stands, "the case has no verdict to decide on yet")?;
+                true
+            }
+            // An ended case can still be approved, and its defects ruled on for the sake of the gate.
+            (Some(_), ruling) => matches!(ruling, Ruling::Accept | Ruling::Dismiss(_) | Ruling::Defer(_)),
+        };
+        require(is_allowed, "the case has ended")?;
+        match ruling {
+            Ruling::Fix(id) => self.rule_on(id, State::Confirmed)?,
+            Ruling::Defer(id) => self.rule_on(id, State::Deferred)?,
+            Ruling::Dismiss(id) => self.dismiss(&id)?,
+            Ruling::Answer(_) => {
+                require(self.has_doer(), "the case has no doer to answer")?;
+                if self.doer.stop().is_some() {
+                    self.doer.setback = None;
+                }
+            }
+            Ruling::Extend(n) => {
+                require(
+                    (1..=MAX_EXTENSION).contains(&n),
+                    format!("an extension is from 1 to {MAX_EXTENSION}"),
+                )?;
+                self.extend(n);
+            }
+            Ruling::Retry => self.retry()?,
+            Ruling::Accept if self.ending.is_some() => {}
+            Ruling::Accept => {
+                let judgement = self.acceptable().ok_or("only SHIP or SHIP_WITH_CAVEATS can be accepted")?;
+                self.end(Ending::Accepted(judgement));
+            }
+            Ruling::Abandon => self.end(Ending::Abandoned),
+            Ruling::Override => {
+                require(self.tree().is_some(), "the case has no tree to let through")?;
+                self.end(Ending::Overridden(self.adjudicate()));
+            }
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, ending: Ending) {
+        self.cut_round_short();
+        self.ending = Some(ending);
+    }
+
+    fn dismiss(&mut self, id: &str) -> Result<(), Refusal> {
+        let opaque = self.artifact().and_then(|artifact| artifact.offer.opaque.iter().find(|o| o.path == id));
+        if let Some((opaque, made)) = opaque.cloned().zip(self.decisions.last_mut()) {
+            made.vouched.push(opaque);
+            return Ok(());
+        }
+        if self.terms().criteria.iter().any(|criterion| criterion.id == id) {
+            return Ok(());
+        }
+        let finding =
+            id.parse().map_err(|_| format!("`{id}` is no finding, criterion or unread file of the case"))?;
+        self.rule_on(finding, State::Dismissed)
+    }
+
+    /// A ruling also settles the defects that match.
+    fn rule_on(&mut self, id: FindingId, state: State) -> Result<(), Refusal> {
+        let finding = self.finding(id).ok_or_else(|| format!("the case has no finding {id}"))?;
+        let is_settled = self.phase != Phase::Sitting || finding.round < self.rounds.len();
+        require(is_settled, format!("the round that raised {id} has not closed"))?;
+        let counts = matches!(
+            finding.state_before_fix(),
+            State::Confirmed | State::Open | State::Caveat | State::Deferred
+        );
+        require(
+            counts || state != State::Deferred,
+            format!("{id} is {}: there is nothing to defer", finding.state),
+        )?;
+        let decision = self.decisions.len() - 1;
+        for id in finding.matches.clone().into_iter().chain([id]) {
+            self.findings[id.0 - 1].rule(state, decision);
+        }
+        // The seats never sat if this defect's script was all that stood in the way.
+        let only_checked =
+            self.artifact().is_some_and(|artifact| artifact.checked.is_some() && artifact.round.is_none());
+        if only_checked && self.ending.is_none() && self.check_failures().is_empty() {
+            self.open_round();
+        }
+        Ok(())
+    }
+
+    /// Lets an interrupted step go on; otherwise orders the checks and a fresh round on the same tree.
+    fn retry(&mut self) -> Result<(), Refusal> {
+        if self.halt() == Some(Reason::Interrupted) {
+            let hearing = self.rounds.last_mut().and_then(|round| round.hearings.last_mut());
+            let seats = hearing.into_iter().flat_map(|hearing| &mut hearing.sittings).map(|s| &mut s.turn);
+            let checks = self.artifacts.last_mut().map(|artifact| &mut artifact.turn);
+            seats.chain(checks).chain([&mut self.doer.turn]).for_each(|turn| turn.interruptions = 0);
+            return Ok(());
+        }
+        require(matches!(self.phase, Phase::Building | Phase::Resting), "its work is not finished yet")?;
+        require(self.has_round_left(), "no round is left for a retry; add `--extend 1`")?;
+        let artifact = self.artifacts.last_mut().ok_or("nothing has been built to try again")?;
+        (artifact.checked, artifact.round, artifact.judgement) = (None, None, None);
+        self.doer.setback = None;
+        self.phase = Phase::Checking;
+        Ok(())
+    }
+}

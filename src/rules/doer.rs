@@ -1,0 +1,134 @@
+//! What follows from each outcome of the doer.
+
+use super::case::{Phase, Turn};
+use super::{Case, Refusal, State, Task};
+use crate::events::{
+    Answer, Answered, Build, BuildStatus, Call, ConcernKind, Judgement, Oid, Reason, Step, Verdict,
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Doer {
+    /// Dispatches that were answered. An interrupted one is not spent.
+    pub spent: u32,
+    /// Every valid answer, oldest first.
+    pub builds: Vec<Build>,
+    /// Why the last dispatch gave no artifact.
+    pub setback: Option<Setback>,
+    /// Which of the frozen doers is at work.
+    agent: usize,
+    /// Dispatches since the last artifact.
+    attempts: u32,
+    /// Work that is newer than the last artifact.
+    draft: Option<Oid>,
+    pub(super) turn: Turn,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Setback {
+    NoAnswer(String),
+    /// It left the base, or a tree that was judged before.
+    NothingNew,
+    Concerns(Vec<String>),
+    /// The agent before this one was blocked.
+    HandedOver(String),
+    Asks(String),
+    Blocked(String),
+}
+
+impl Doer {
+    /// Why only a person's answer lets it go on.
+    pub(super) fn stop(&self) -> Option<Reason> {
+        match self.setback {
+            Some(Setback::Asks(_)) => Some(Reason::DoerAsks),
+            Some(Setback::Blocked(_)) => Some(Reason::DoerBlocked),
+            _ => None,
+        }
+    }
+
+    pub(super) fn note_offer(&mut self) {
+        self.draft = None;
+        self.attempts = 0;
+    }
+}
+
+impl Case {
+    pub fn has_doer(&self) -> bool {
+        !self.terms().doers.is_empty()
+    }
+
+    /// The tree that the next dispatch starts from.
+    pub fn doer_start(&self) -> &Oid {
+        self.doer.draft.as_ref().or(self.tree()).unwrap_or(&self.terms().base)
+    }
+
+    pub(super) fn doer_task(&self) -> Task {
+        self.doer.turn.pending.map(Task::Await).unwrap_or_else(|| {
+            Task::Dispatch(Call {
+                step: Step::Build,
+                seat: self.terms().doers[self.doer.agent].name.clone(),
+                round: self.rounds.len() as u32 + 1,
+                attempt: self.doer.attempts + 1,
+            })
+        })
+    }
+
+    pub(super) fn take_build(&mut self, answered: Answered) -> Result<(), Refusal> {
+        self.doer.spent += 1;
+        self.doer.attempts += 1;
+        self.doer.turn = Turn::default();
+        self.doer.setback = match answered.answer {
+            Answer::Fault(why) => Some(Setback::NoAnswer(why)),
+            Answer::Build(build) => {
+                let setback = self.weigh_build(&build, answered.tree);
+                self.doer.builds.push(build);
+                setback
+            }
+            Answer::Review(_) | Answer::Reply(_) => return Err("it is not a doer's answer".into()),
+        };
+        if self.doer.setback.is_none() {
+            self.phase = Phase::Offering;
+        } else if self.doer.stop().is_some() || !self.has_dispatch_left() {
+            self.phase = Phase::Resting;
+            self.verdict_due = true;
+        }
+        Ok(())
+    }
+
+    fn weigh_build(&mut self, build: &Build, tree: Oid) -> Option<Setback> {
+        let words = || build.question.clone().unwrap_or_else(|| build.summary.clone());
+        let serious = build.concerns.iter().filter(|concern| concern.kind != ConcernKind::Observation);
+        let serious: Vec<String> = serious.map(|concern| concern.text.clone()).collect();
+        let setback = match build.status {
+            BuildStatus::Blocked if self.doer.agent + 1 < self.terms().doers.len() => {
+                self.doer.agent += 1;
+                return Some(Setback::HandedOver(words()));
+            }
+            BuildStatus::Blocked => return Some(Setback::Blocked(words())),
+            BuildStatus::NeedsContext => Some(Setback::Asks(words())),
+            BuildStatus::DoneWithConcerns if !serious.is_empty() => Some(Setback::Concerns(serious)),
+            BuildStatus::Done | BuildStatus::DoneWithConcerns => {
+                (!self.is_new(&tree)).then_some(Setback::NothingNew)
+            }
+        };
+        self.doer.draft = (setback != Some(Setback::NothingNew)).then_some(tree);
+        setback
+    }
+
+    /// Whether `judgement` sends the work back to the doer.
+    pub(super) fn doer_goes_on(&self, judgement: &Judgement) -> bool {
+        self.has_doer()
+            && match judgement.verdict {
+                Verdict::Iterate => true,
+                Verdict::ShipWithCaveats => {
+                    self.procedure().polishes()
+                        && self.doer.stop().is_none()
+                        && self.has_round_left()
+                        && self.has_dispatch_left()
+                        && self.spent_budget().is_none()
+                        && self.latest_findings().any(|finding| finding.state == State::Caveat)
+                }
+                Verdict::Escalate => judgement.reasons == [Reason::Interrupted],
+                Verdict::Ship | Verdict::Block => false,
+            }
+    }
+}

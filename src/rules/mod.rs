@@ -1,0 +1,45 @@
+//! The rules of adjudication: one state machine with no I/O, clock, randomness or floating point.
+//!
+//! A [`Case`] is a fold over its events. [`Case::next`] says what is called for, and [`Case::apply`] refuses
+//! anything else. Running, resuming, replaying and gating all go through those two.
+
+mod adjudicate;
+mod artifact;
+mod case;
+mod choices;
+pub mod citation;
+mod decisions;
+mod doer;
+pub mod evidence;
+mod findings;
+mod hearing;
+mod next;
+mod protocols;
+pub mod reading;
+mod record;
+mod round;
+mod scores;
+mod spending;
+mod terms;
+
+pub use artifact::{Artifact, path_matcher};
+pub use case::{Case, DispatchEnd, DispatchRecord};
+pub use choices::{Choice, Move};
+pub use decisions::{DecisionRecord, Ending, Pass};
+pub use doer::{Doer, Setback};
+pub use findings::{Finding, Mark, Reaction, State, needs_base_run};
+pub use hearing::{Agenda, Hearing, Sitting, Try, answer_fault};
+pub use next::{Next, Task};
+pub use record::Record;
+pub use round::Round;
+pub use scores::{Consensus, Tally, Vote, why_thrown_out};
+pub use spending::Spending;
+pub use terms::{Independence, check_terms, independence, max_rounds};
+
+/// Why the rules do not accept an event.
+pub type Refusal = String;
+
+/// Refuses with `why` unless `holds`.
+fn require(holds: bool, why: impl Into<Refusal>) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(why.into()) }
+}

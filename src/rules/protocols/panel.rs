@@ -1,0 +1,74 @@
+//! `panel`: blind reviews with scores, an adversary, and at most one synthesis.
+
+use std::collections::BTreeSet;
+
+use super::{Agenda, Case, Finding, Mark, Procedure, Refusal, Role, Round, State, Step, Terms, require};
+use crate::events::Position;
+
+pub(super) struct Panel;
+
+impl Procedure for Panel {
+    fn roles(&self) -> &'static [Role] {
+        &[Role::Verifier, Role::Adversary]
+    }
+
+    fn check_seats(&self, terms: &Terms) -> Result<(), Refusal> {
+        let adversaries = terms.seats_in_role(Role::Adversary);
+        require(!adversaries.is_empty(), "a panel needs a seat with `role = \"adversary\"`")?;
+        let can_score =
+            terms.voices().count() >= 2 && adversaries.iter().any(|&seat| terms.seats[seat].voice);
+        require(
+            can_score || terms.dimensions().is_empty(),
+            "a rubric with dimensions needs two voices, the adversary among them; tool seats alone need \
+             `rubric = \"mechanical\"`",
+        )
+    }
+
+    fn after(&self, step: Step, case: &Case, round: &Round) -> Option<Agenda> {
+        if step != Step::Review {
+            return None;
+        }
+        let terms = case.terms();
+        let dimensions =
+            round.disputed(&terms.rubric, terms.dimensions(), &terms.seats_in_role(Role::Adversary));
+        let unmatched: Vec<&Finding> = (case.latest_findings())
+            .filter(|finding| {
+                finding.state == State::Open && finding.matches.is_empty() && !finding.needs_a_person()
+            })
+            .collect();
+        let is_asked = |&seat: &usize| {
+            dimensions.iter().any(|&dimension| round.surviving(dimension).any(|vote| vote.seat == seat))
+                || unmatched.iter().any(|finding| finding.seat != seat)
+        };
+        let voices = round.reviews().map(|(seat, _)| seat).filter(|&seat| terms.seats[seat].voice);
+        let seats: Vec<usize> = voices.filter(is_asked).collect();
+        let findings = unmatched.iter().map(|finding| finding.id).collect();
+        (!seats.is_empty()).then_some(Agenda { step: Step::Synthesis, seats, findings, dimensions })
+    }
+
+    fn settle(&self, case: &Case, defect: &Finding) -> (State, Option<Mark>) {
+        let saying =
+            |position| defect.reactions.iter().filter(move |r| r.position() == position).map(|r| r.seat);
+        let matching = defect.matches.iter().filter_map(|&id| case.finding(id)).map(|finding| finding.seat);
+        let agreeing = matching.chain(saying(Position::Concede)).collect::<BTreeSet<_>>().len();
+        let support = agreeing + usize::from(defect.claim.is_reproduced());
+        let against = saying(Position::Rebut).count();
+        let other_voices = case.terms().voices().filter(|(seat, _)| *seat != defect.seat).count();
+
+        if defect.needs_a_person() {
+            (State::Open, None)
+        } else if agreeing == 0 && 2 * saying(Position::Partial).count() > other_voices {
+            (State::Caveat, Some(Mark::Downgraded))
+        } else if support > against {
+            (State::Confirmed, None)
+        } else if support == 0 && 2 * against > other_voices {
+            (State::Dismissed, None)
+        } else {
+            (State::Open, None)
+        }
+    }
+
+    fn polishes(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,67 @@
+//! `twin`: two blind judges with one brief, and a person's approval before each fix.
+
+use super::{
+    Case, Finding, Judgement, Mark, Procedure, Refusal, Role, Round, Severity, State, Table, Terms, require,
+    require_voices,
+};
+use crate::events::{Reason, Verdict};
+
+pub(super) struct Twin;
+
+impl Procedure for Twin {
+    fn roles(&self) -> &'static [Role] {
+        &[Role::Verifier]
+    }
+
+    fn check_seats(&self, terms: &Terms) -> Result<(), Refusal> {
+        require_voices(terms, self.roles(), 2, "two judges")?;
+        let lenses: Vec<&String> = terms.voices().map(|(_, seat)| &seat.lens).collect();
+        require(
+            lenses[0] == lenses[1],
+            "twin judges get the same brief: give both the same `lens`, or neither",
+        )
+    }
+
+    fn settle(&self, case: &Case, defect: &Finding) -> (State, Option<Mark>) {
+        if defect.needs_a_person() {
+            return (State::Open, None);
+        }
+        if defect.claim.is_reproduced() || !defect.matches.is_empty() {
+            return (State::Confirmed, None);
+        }
+        let changed = case.artifact().map_or(&[][..], |artifact| &artifact.offer.changed);
+        let is_contradicted = case.latest_findings().any(|other| {
+            other.state == State::Note && other.seat != defect.seat && other.shares_a_line(defect, changed)
+        });
+        let mark = match case.terms().voices().position(|(seat, _)| seat == defect.seat) {
+            _ if is_contradicted => Some(Mark::Contradiction),
+            Some(0) => Some(Mark::SuspectA),
+            Some(_) => Some(Mark::SuspectB),
+            None => None,
+        };
+        (State::Open, mark)
+    }
+
+    fn amend(&self, case: &Case, _: &Round, table: &mut Table) {
+        let unapproved = case.findings.iter().filter(|f| f.state == State::Confirmed && f.ruled.is_none());
+        table.unheard.extend(case.once_each(unapproved, Reason::Unapproved));
+    }
+
+    fn status(&self, _: &Case, judgement: &Judgement) -> Option<&'static str> {
+        match judgement.verdict {
+            Verdict::Ship => Some("APPROVED"),
+            Verdict::Escalate | Verdict::Block => Some("ESCALATED"),
+            Verdict::ShipWithCaveats | Verdict::Iterate => None,
+        }
+    }
+
+    /// A suggestion is information, and is never fixed.
+    fn first_state(&self, severity: Severity) -> State {
+        if severity <= Severity::Major { State::Open } else { State::Note }
+    }
+
+    /// A first look and two fixes.
+    fn max_rounds(&self) -> u32 {
+        3
+    }
+}

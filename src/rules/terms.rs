@@ -1,0 +1,137 @@
+//! What a case needs before it may start.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::protocols::procedure;
+use super::{Refusal, path_matcher, require};
+use crate::events::{
+    Budget, Check, Criterion, Decimal, FindingId, Protocol, PublicKey, RULES_VERSION, Role, Terms,
+    display_as_stored,
+};
+
+const MAX_SEATS: usize = 32;
+const MAX_DIMENSIONS: usize = 32;
+const MAX_ITEMS: usize = 1000;
+
+/// How far apart the voices were.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+pub enum Independence {
+    #[serde(rename = "cross-family")]
+    CrossFamily,
+    /// Also where the families are not known.
+    #[serde(rename = "one family")]
+    OneFamily,
+    #[serde(rename = "no model")]
+    NoModel,
+}
+
+display_as_stored!(Independence);
+
+/// Counts the voices that sit in every round, and a trial's judge: a defence is not a second opinion.
+pub fn independence(terms: &Terms) -> Independence {
+    let voices = terms
+        .voices()
+        .filter(|(_, seat)| matches!(seat.role, Role::Verifier | Role::Adversary | Role::Judge));
+    let families: BTreeSet<Option<&str>> = voices.map(|(_, seat)| seat.family.as_deref()).collect();
+    let tried_across = terms.protocol == Protocol::Trial && !terms.same_family && !terms.doers.is_empty();
+    match families.iter().flatten().count() {
+        _ if families.is_empty() => Independence::NoModel,
+        0 | 1 if !tried_across => Independence::OneFamily,
+        _ => Independence::CrossFamily,
+    }
+}
+
+/// The most rounds that `protocol` can be frozen with. A person may extend them.
+pub fn max_rounds(protocol: Protocol) -> u32 {
+    procedure(protocol).max_rounds()
+}
+
+pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
+    if terms.rules != RULES_VERSION {
+        return Err(format!("it is under version {} of the rules; upgrade tribunal", terms.rules));
+    }
+    check_work(terms.protocol, &terms.criteria, &terms.checks, terms.budget)?;
+    for slice in terms.series.iter().flat_map(|series| &series.slices) {
+        check_work(terms.protocol, &slice.criteria, &slice.checks, slice.budget)?;
+    }
+    path_matcher(&terms.protect)?;
+
+    let rubric = &terms.rubric;
+    require(rubric.target <= Decimal::ONE, "a rubric's target is from 0 to 1, such as 0.80")?;
+    require(
+        rubric.dimensions.len() <= MAX_DIMENSIONS,
+        format!("a rubric has at most {MAX_DIMENSIONS} dimensions"),
+    )?;
+    require(rubric.dimensions.iter().all(|dimension| dimension.weight.0 > 0), "a weight must be above 0")?;
+    distinct("dimension", rubric.dimensions.iter().map(|dimension| &dimension.name))?;
+
+    let everyone = || terms.seats.iter().chain(&terms.doers);
+    require(everyone().count() <= MAX_SEATS, format!("a case has at most {MAX_SEATS} seats and doers"))?;
+    distinct("seat", everyone().map(|seat| &seat.name))?;
+    require(terms.doers.iter().all(|doer| doer.role == Role::Doer), "a doer has a reviewer's role")?;
+    let roles = procedure(terms.protocol).roles();
+    if let Some(seat) = terms.seats.iter().find(|seat| !roles.contains(&seat.role)) {
+        return Err(format!("the {} protocol has no {} (seat `{}`)", terms.protocol, seat.role, seat.name));
+    }
+    let mut keys = BTreeSet::from([operator]);
+    if let Some(seat) = everyone().find(|seat| !keys.insert(seat.key)) {
+        return Err(format!("`{}` needs a key of its own, not the operator's or another seat's", seat.name));
+    }
+    procedure(terms.protocol).check_seats(terms)
+}
+
+fn check_work(
+    protocol: Protocol,
+    criteria: &[Criterion],
+    checks: &[Check],
+    budget: Budget,
+) -> Result<(), Refusal> {
+    require(!criteria.is_empty(), "a case needs a task or a criterion")?;
+    require(
+        criteria.len().max(checks.len()) <= MAX_ITEMS,
+        format!("a case has at most {MAX_ITEMS} criteria or checks"),
+    )?;
+    distinct("criterion", criteria.iter().map(|criterion| &criterion.id))?;
+    distinct("check", checks.iter().map(|check| &check.id))?;
+    for Criterion { id, text } in criteria {
+        require(!text.trim().is_empty(), format!("criterion {id} has no text"))?;
+        require(
+            id.parse::<FindingId>().is_err(),
+            format!("the id {id} is kept for findings; use AC1, AC2, …"),
+        )?;
+    }
+    for check in checks {
+        if let Some(id) =
+            check.covers.iter().find(|&id| !criteria.iter().any(|criterion| criterion.id == *id))
+        {
+            return Err(format!("check `{}` covers `{id}`, which is not a criterion", check.id));
+        }
+        require(
+            check.command_digest() != crate::events::Digest::of(""),
+            format!("check `{}` is empty", check.id),
+        )?;
+    }
+    require(
+        checks.is_empty() || procedure(protocol).runs_code(),
+        format!("the {protocol} protocol runs no checks"),
+    )?;
+    let most = max_rounds(protocol);
+    require((1..=most).contains(&budget.rounds), format!("`budget.rounds` is from 1 to {most}"))?;
+    require((1..=1000).contains(&budget.dispatches), "`budget.dispatches` is from 1 to 1000")?;
+    let optional = [budget.tokens, budget.time_ms, budget.cost.map(|cost| cost.0)];
+    require(!optional.contains(&Some(0)), "a budget of tokens, cost or time must be above 0")
+}
+
+fn distinct<'a>(what: &str, names: impl Iterator<Item = &'a String>) -> Result<(), Refusal> {
+    let mut seen = BTreeSet::new();
+    for name in names {
+        let is_plain =
+            !name.is_empty() && name.len() <= 100 && name.trim() == name && !name.contains(char::is_control);
+        require(is_plain, format!("{name:?} is not a name for a {what}"))?;
+        require(seen.insert(name.to_ascii_lowercase()), format!("the {what} `{name}` is named twice"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,284 @@
+//! The loop: ask the rules what is called for, start it, append what comes back. It is the only writer.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use chrono::Utc;
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::brief;
+use super::clerk::Clerk;
+use crate::agent::Site;
+use crate::error::{Context, Error, Result};
+use crate::events::{
+    Answered, Body, Call, Digest, Dispatch, Interruption, Offer, Oid, Seat, SecretKey, to_json,
+};
+use crate::git::Repo;
+use crate::ledger::{Blobs, Ledger};
+use crate::rules::{Case, Next, Task};
+use crate::wall::secrets::Mask;
+
+/// What a person watching is told.
+pub enum Progress<'a> {
+    Note(String),
+    /// Work has begun. `who` is a seat's name, or none for the checks.
+    Began {
+        who: Option<&'a str>,
+        what: String,
+    },
+    Answered {
+        call: &'a Call,
+        answered: &'a Answered,
+        case: &'a Case,
+    },
+    Ended {
+        who: Option<&'a str>,
+        how: Option<String>,
+    },
+    Verdict(&'a Case),
+}
+
+pub struct Driver<'a> {
+    pub site: &'a Site,
+    pub ledger: &'a Ledger,
+    pub key: &'a SecretKey,
+    pub progress: &'a dyn Fn(Progress),
+    /// Waits for the checks to be run through a handoff.
+    pub checks_elsewhere: bool,
+}
+
+/// Work in flight is known by its seat, or by none for the checks.
+type Worker = Option<String>;
+type Work<'a> = LocalBoxFuture<'a, Result<(Body, Blobs)>>;
+type Job<'a> = LocalBoxFuture<'a, (Task, Worker, Result<(Body, Blobs)>)>;
+
+impl Driver<'_> {
+    /// Works until the case rests or waits for someone elsewhere. An error is an interruption.
+    pub async fn drive(&self, case: &mut Case) -> Result<()> {
+        let listen = |kind| signal(kind).or_fail("cannot listen for Ctrl-C");
+        let (mut interrupt, mut terminate, mut hangup) = (
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+            listen(SignalKind::hangup())?,
+        );
+        let mut jobs = FuturesUnordered::new();
+        // A worker that was interrupted stays in here, so that nothing is tried again before a person has looked.
+        let mut busy = BTreeSet::new();
+        let mut trouble = None;
+        loop {
+            while self.start_one(case, &mut busy, &mut jobs)? {}
+            let finished = tokio::select! {
+                biased;
+                _ = async { tokio::select! { a = interrupt.recv() => a, b = terminate.recv() => b, c = hangup.recv() => c } } => {
+                    drop(jobs);
+                    return self.stop(case, &busy);
+                }
+                finished = jobs.next() => finished,
+            };
+            let Some((task, worker, result)) = finished else { break };
+            let verdicts = case.verdicts.len();
+            match result {
+                Ok((body, blobs)) => {
+                    self.record(case, &task, worker.as_deref(), body, &blobs)?;
+                    busy.remove(&worker);
+                }
+                Err(error) => {
+                    (self.progress)(Progress::Ended {
+                        who: worker.as_deref(),
+                        how: Some(format!("interrupted: {error}")),
+                    });
+                    let error = worker.iter().fold(error, |error, seat| error.at(format_args!("`{seat}`")));
+                    self.interrupt(case, &task, &error.message)?;
+                    trouble.get_or_insert(error);
+                }
+            }
+            if case.verdicts.len() > verdicts {
+                (self.progress)(Progress::Verdict(case));
+            }
+        }
+        trouble.filter(|_| case.next() != Next::Rest).map_or(Ok(()), Err)
+    }
+
+    /// Takes up the first task that nobody is on. False if there is none.
+    fn start_one<'a>(
+        &'a self,
+        case: &mut Case,
+        busy: &mut BTreeSet<Worker>,
+        jobs: &mut FuturesUnordered<Job<'a>>,
+    ) -> Result<bool> {
+        let Next::Work(tasks) = case.next() else { return Ok(false) };
+        for task in tasks {
+            let call = match &task {
+                Task::Dispatch(call) => Some(call),
+                Task::Await(id) | Task::Examine(id) => case.dispatch(*id).map(|dispatch| &dispatch.call),
+                Task::Offer(_) | Task::Check => None,
+            };
+            let (worker, seat) =
+                (call.map(|call| call.seat.clone()), call.and_then(|call| case.seat(&call.seat)));
+            let is_away = seat.is_some_and(Seat::is_away);
+            if busy.contains(&worker) || (task == Task::Check && self.checks_elsewhere) {
+                continue;
+            }
+            let (task, work) = match task {
+                Task::Offer(tree) => return self.offer(case, &tree).map(|()| true),
+                Task::Await(id)
+                    if is_away && case.deadline(id).is_some_and(|deadline| Utc::now() < deadline) =>
+                {
+                    continue;
+                }
+                Task::Await(_) => {
+                    let cause = if is_away {
+                        "no answer came before the deadline"
+                    } else {
+                        "tribunal ended while it worked"
+                    };
+                    return self
+                        .interrupt(case, &task, &format!("`{}`: {cause}", worker.unwrap_or_default()))
+                        .map(|()| true);
+                }
+                Task::Dispatch(call) => match self.dispatch(case, call)? {
+                    _ if is_away => return Ok(true),
+                    (id, work) => (Task::Await(id), work),
+                },
+                Task::Check | Task::Examine(_) => {
+                    (task.clone(), self.clerk(Rc::new(case.clone()), task, worker.as_deref()))
+                }
+            };
+            busy.insert(worker.clone());
+            jobs.push(work.map(|result| (task, worker, result)).boxed_local());
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// Records a dispatch, and gives the work of it, not yet begun.
+    fn dispatch(&self, case: &mut Case, call: Call) -> Result<(Digest, Work<'_>)> {
+        let brief = brief(case, self.ledger, self.site, &call)?;
+        let mut blobs = Blobs::default();
+        let packet = blobs.add(to_json(&brief.packet));
+        let id = self.ledger.append(
+            case,
+            self.key,
+            Body::Dispatched(Dispatch { call: call.clone(), packet }),
+            &blobs,
+        )?;
+        let work = async move {
+            let again = if call.attempt > 1 { format!(", try {}", call.attempt) } else { String::new() };
+            let what = format!("{} ({}), round {}{again}", call.step, brief.seat.agent.label(), call.round);
+            (self.progress)(Progress::Began { who: Some(&call.seat), what });
+            let (answered, blobs) = self.site.sit(&brief).await?;
+            Ok((Body::Answered(Box::new(answered)), blobs))
+        };
+        Ok((id, work.boxed_local()))
+    }
+
+    fn clerk(&self, case: Rc<Case>, task: Task, who: Option<&str>) -> Work<'_> {
+        let what = if task == Task::Check { "running the checks" } else { "testing its evidence" };
+        (self.progress)(Progress::Began { who, what: what.into() });
+        let work = async move {
+            let tree = case.tree().ok_or_else(|| Error::failure("nothing has been offered"))?;
+            let clerk = Clerk::new(self.site, self.ledger, &case, &case.terms().base, tree);
+            match task {
+                Task::Examine(id) => {
+                    clerk.examine(id).await.map(|(examination, blobs)| (Body::Examined(examination), blobs))
+                }
+                _ => clerk.check().await.map(|(checked, blobs)| (Body::Checked(checked), blobs)),
+            }
+        };
+        work.boxed_local()
+    }
+
+    fn record(
+        &self,
+        case: &mut Case,
+        task: &Task,
+        who: Option<&str>,
+        body: Body,
+        blobs: &Blobs,
+    ) -> Result<()> {
+        if let (Task::Await(dispatch), Body::Answered(answered), Some(seat)) = (task, &body, who) {
+            let keys = (&self.key.for_seat(seat), self.key);
+            self.ledger
+                .advance(case, |writer, case| writer.answer(case, *dispatch, keys, body.clone(), blobs))?;
+            case.dispatch(*dispatch)
+                .into_iter()
+                .for_each(|d| (self.progress)(Progress::Answered { call: &d.call, answered, case }));
+            return Ok(());
+        }
+        let how = match &body {
+            Body::Checked(checked) if checked.setup_failed() => Some("`setup` failed".into()),
+            Body::Checked(checked) if !checked.checks.is_empty() => {
+                let passed = checked.checks.iter().filter(|check| check.run.passed()).count();
+                Some(format!("{passed} of {} passed", checked.checks.len()))
+            }
+            _ => None,
+        };
+        self.ledger.append(case, self.key, body, blobs)?;
+        (self.progress)(Progress::Ended { who, how });
+        Ok(())
+    }
+
+    fn interrupt(&self, case: &mut Case, task: &Task, cause: &str) -> Result<()> {
+        let dispatch = match task {
+            Task::Await(dispatch) => Some(*dispatch),
+            Task::Check => None,
+            // Nothing was paid for, so it is simply done again.
+            Task::Dispatch(_) | Task::Examine(_) | Task::Offer(_) => return Ok(()),
+        };
+        let body = Body::Interrupted(Interruption { dispatch, cause: self.site.mask.text(cause) });
+        self.ledger.append(case, self.key, body, &Blobs::default()).map(drop)
+    }
+
+    /// After a signal: notes each dispatch that was cut off.
+    fn stop(&self, case: &mut Case, busy: &BTreeSet<Worker>) -> Result<()> {
+        let open =
+            case.dispatches.iter().filter(|d| d.end.is_none() && busy.contains(&Some(d.call.seat.clone())));
+        for (id, seat) in open.map(|dispatch| (dispatch.id, dispatch.call.seat.clone())).collect::<Vec<_>>() {
+            self.interrupt(case, &Task::Await(id), &format!("`{seat}`: stopped by a signal"))?;
+        }
+        if case.next() == Next::Rest { Ok(()) } else { Err(Error::failure("stopped by a signal")) }
+    }
+
+    /// Puts `tree` up for judgement.
+    pub fn offer(&self, case: &mut Case, tree: &Oid) -> Result<()> {
+        let (offer, blobs) = describe(&self.site.workshop.repo, &self.site.mask, case, tree)?;
+        let diff = String::from_utf8_lossy(&blobs.0[&offer.diff]).into_owned();
+        let count = |sign: char| {
+            diff.lines()
+                .filter(|line| line.starts_with(sign) && !line.starts_with(&sign.to_string().repeat(3)))
+                .count()
+        };
+        let (files, base) = (offer.changed.len(), case.terms().base.short());
+        let size =
+            format!("{files} file{}, +{} -{}", if files == 1 { "" } else { "s" }, count('+'), count('-'));
+        (self.progress)(Progress::Note(format!("Judging tree {} against {base}: {size}", tree.short())));
+        self.ledger.advance(case, |writer, case| {
+            let earlier = self.ledger.on_tree(tree)?.into_iter().filter(|&id| id != case.id).collect();
+            writer.append(case, self.key, Body::Offered(Offer { earlier, ..offer }), &blobs).map(drop)
+        })
+    }
+}
+
+fn describe(repo: &Repo, mask: &Mask, case: &Case, tree: &Oid) -> Result<(Offer, Blobs)> {
+    let (change, mut blobs) =
+        (repo.change(&case.terms().base, tree, &case.terms().concealed)?, Blobs::default());
+    repo.keep(tree)?;
+    let diff = blobs.add(mask.bytes(&change.patch));
+    Ok((
+        Offer { tree: tree.clone(), diff, changed: change.paths, opaque: change.opaque, earlier: Vec::new() },
+        blobs,
+    ))
+}
+
+impl Case {
+    /// When an answer from elsewhere becomes too late.
+    pub fn deadline(&self, dispatch: Digest) -> Option<chrono::DateTime<Utc>> {
+        let dispatch = self.dispatch(dispatch)?;
+        let allowed =
+            chrono::TimeDelta::try_milliseconds(self.seat(&dispatch.call.seat)?.timeout_ms.try_into().ok()?)?;
+        dispatch.started.checked_add_signed(allowed)
+    }
+}

@@ -1,0 +1,66 @@
+//! A doer's result lands on a new branch. A branch is never moved, since someone may have it checked out.
+
+use crate::error::Result;
+use crate::events::Oid;
+use crate::git::{Repo, parse_id};
+use crate::rules::Case;
+
+struct Branch {
+    name: String,
+    commit: Oid,
+    tree: Oid,
+}
+
+fn branches(repo: &Repo, case: &Case) -> Result<Vec<Branch>> {
+    let pattern = format!("refs/heads/tribunal/{}*", case.id.short());
+    let listed = repo
+        .git()
+        .args(["for-each-ref", "--format=%(refname:strip=2) %(objectname) %(tree)", &pattern])
+        .text()?;
+    let branch = |line: &str| {
+        let word = |index| line.split(' ').nth(index).unwrap_or_default();
+        Ok(Branch { name: word(0).into(), commit: parse_id(word(1))?, tree: parse_id(word(2))? })
+    };
+    listed.lines().map(branch).collect()
+}
+
+/// The tree that a person would want to look at: the one with the verdict.
+fn result(case: &Case) -> Option<&Oid> {
+    case.judged_tree().filter(|_| case.has_doer())
+}
+
+/// The branch that holds the case's result, if it has landed in this repository.
+pub fn branch_of(repo: &Repo, case: &Case) -> Option<String> {
+    let tree = result(case)?;
+    branches(repo, case).ok()?.into_iter().find(|branch| branch.tree == *tree).map(|branch| branch.name)
+}
+
+/// Gives the commit that holds the result, if there is a result and this repository has its tree.
+pub fn land(repo: &Repo, case: &Case) -> Result<Option<Oid>> {
+    let Some(tree) = result(case) else { return Ok(None) };
+    let branches = branches(repo, case)?;
+    if let Some(landed) = branches.iter().find(|branch| branch.tree == *tree) {
+        return Ok(Some(landed.commit.clone()));
+    }
+    if !repo.has_object(tree)? {
+        return Ok(None);
+    }
+    let task = &case.terms().task;
+    let subject: String = task.lines().next().unwrap_or_default().chars().take(72).collect();
+    let body = if subject == *task { String::new() } else { format!("{task}\n\n") };
+    let message = format!("{subject}\n\n{body}Tribunal-Case: {}\n", case.id).replace('\0', "");
+    let commit = repo.commit_tree(tree, case.frozen.base_commit.as_ref(), &message)?;
+    let names = (1..).map(|number| {
+        format!(
+            "tribunal/{}{}",
+            case.id.short(),
+            if number > 1 { format!("-{number}") } else { String::new() }
+        )
+    });
+    let name = names
+        .into_iter()
+        .find(|name| !branches.iter().any(|branch| branch.name == *name))
+        .unwrap_or_default();
+    repo.git().args(["update-ref", &format!("refs/heads/{name}"), commit.as_str(), ""]).run()?;
+    Ok(Some(commit))
+}

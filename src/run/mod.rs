@@ -1,0 +1,14 @@
+//! Doing what the rules call for, and appending what came of it.
+
+pub(crate) mod clerk;
+mod driver;
+mod landing;
+mod opening;
+mod packet;
+pub(crate) mod prompt;
+mod session;
+
+pub use driver::{Driver, Progress};
+pub use landing::branch_of;
+pub use packet::{assignment, brief};
+pub use session::{Range, Session, Stop};

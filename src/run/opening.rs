@@ -1,0 +1,138 @@
+//! Finding the case that a command means, or freezing a new one.
+
+use super::session::{has_judged, is_over};
+use super::{Range, Session};
+use crate::error::{Error, Result};
+use crate::events::{Body, Digest, Frozen, Oid, Terms, WallKind, to_json};
+use crate::ledger::Blobs;
+use crate::rules::{Case, Ending};
+use crate::settings::{Drafted, Drafter, Layer, Request};
+
+/// What a case starts from.
+pub(super) struct Start {
+    pub commit: Option<Oid>,
+    pub tree: Oid,
+    pub branch: Option<String>,
+    pub project: Layer,
+}
+
+impl Session<'_> {
+    pub(super) fn start_at(&self, commit: Option<Oid>, head: &str) -> Result<Start> {
+        let tree = commit.as_ref().map_or(Ok(self.repo.empty_tree()), |commit| self.repo.tree_of(commit))?;
+        Ok(Start {
+            project: Layer::project(&self.repo, &tree)?,
+            commit,
+            tree,
+            branch: self.repo.branch(head),
+        })
+    }
+
+    /// The merge base of the work with `--base`, or with the trunk.
+    pub(super) fn base_commit(&self, range: &Range, head: Option<&Oid>) -> Result<Option<Oid>> {
+        let (name, other) = match &range.base {
+            Some(base) => (base.as_str(), Some(self.repo.commit(base)?)),
+            None => self.repo.trunk()?.map_or(("HEAD", head.cloned()), |(name, commit)| (name, Some(commit))),
+        };
+        let Some((other, head)) = other.clone().zip(head) else { return Ok(other) };
+        let mut base = self.repo.merge_base(&other, head)?;
+        if base.is_none() && self.repo.is_shallow() {
+            let error = Error::input(format!("this clone is too shallow to show where the work left {name}"));
+            return Err(error.hint("run `git fetch --unshallow`"));
+        }
+        base.get_or_insert(other);
+        if range.base.is_none() && range.head.is_some() && base.as_ref() == Some(head) {
+            return self.repo.find_commit(&format!("{head}^"));
+        }
+        self.note(format!(
+            "The base is {}, the merge base with {name}",
+            base.as_ref().map_or("", Oid::short)
+        ));
+        Ok(base)
+    }
+
+    pub(super) fn draft(&self, request: &Request, start: &Start, work: Option<&Oid>) -> Result<Drafted> {
+        let drafter =
+            Drafter::new(&self.repo, &self.key, &self.mask, request, &start.tree, start.project.clone())?;
+        let drafted = drafter.draft(work, self.wall != Some(WallKind::None))?;
+        drafted.chosen.iter().for_each(|choice| self.note(choice));
+        Ok(drafted)
+    }
+
+    pub(super) async fn find_or_freeze(
+        &self,
+        drafted: &Drafted,
+        start: &Start,
+        tree: Option<&Oid>,
+    ) -> Result<Case> {
+        let charter = Digest::of(to_json(&(&drafted.terms, self.key.public())));
+        let _turn = self.ledger.queue_for(charter)?;
+        let mut open = None;
+        for id in self.ledger.with_charter(charter)? {
+            let case = self.ledger.case(id)?;
+            if case.operator != self.key.public()
+                || *case.terms() != drafted.terms
+                || case.ending == Some(Ending::Abandoned)
+            {
+                continue;
+            }
+            if case.has_doer() || tree.is_some_and(|tree| has_judged(&case, tree)) {
+                return self.latest_slice(case);
+            }
+            // Two branches from one base are two changes; a case with no work yet is for whichever comes.
+            let is_this_change = case.frozen.branch == start.branch || case.artifacts.is_empty();
+            if open.is_none() && is_this_change && (!is_over(&case) || case.terms().series.is_some()) {
+                open = Some(self.latest_slice(case)?).filter(|case| !is_over(case));
+            }
+        }
+        let frozen = |wall| Frozen {
+            terms: drafted.terms.clone(),
+            charter,
+            base_commit: start.commit.clone(),
+            branch: start.branch.clone(),
+            requester: self.repo.user_name(),
+            wall,
+        };
+        match open {
+            Some(case) => Ok(case),
+            None => self.start_case(frozen(self.probed_wall().await?.kind), &drafted.blobs),
+        }
+    }
+
+    pub(super) fn start_case(&self, frozen: Frozen, blobs: &Blobs) -> Result<Case> {
+        self.repo.keep(&frozen.terms.base)?;
+        let case = self.ledger.start(&self.key, Body::Frozen(Box::new(frozen)), blobs)?.into_case();
+        let case = case.ok_or_else(|| Error::failure("the case was not opened"))?;
+        let terms = case.terms();
+        let seats: Vec<String> =
+            terms.seats.iter().map(|seat| format!("{} ({})", seat.name, seat.agent.label())).collect();
+        self.note(format!("Froze criteria and rubric as case {}", case.id));
+        self.note(format!("Seats: {}. Wall: {}", seats.join(", "), case.frozen.wall));
+        Ok(case)
+    }
+
+    /// The terms of the slice that follows a passed one, and their charter.
+    pub(super) fn next_slice(&self, case: &Case) -> Option<(Terms, Digest)> {
+        let terms = case.terms().next_slice(case.id, case.pass()?.1)?;
+        let charter = Digest::of(to_json(&(&terms, case.operator)));
+        Some((terms, charter))
+    }
+
+    /// The furthest slice that has been started after `case`, or `case` itself.
+    pub(super) fn latest_slice(&self, mut case: Case) -> Result<Case> {
+        while let Some((terms, charter)) = self.next_slice(&case) {
+            let started = self
+                .ledger
+                .with_charter(charter)?
+                .into_iter()
+                .map(|id| self.ledger.case(id))
+                .collect::<Result<Vec<_>>>()?;
+            let Some(next) =
+                started.into_iter().find(|next| next.operator == case.operator && *next.terms() == terms)
+            else {
+                break;
+            };
+            case = next;
+        }
+        Ok(case)
+    }
+}

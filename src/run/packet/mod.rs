@@ -1,0 +1,379 @@
+//! What each agent is told at each step. The prompt is complete by itself; the other fields repeat it as data.
+
+mod agenda;
+mod blind;
+mod fixes;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use self::blind::Blind;
+use super::clerk::command_of;
+use super::prompt::{MAX_INLINE_BYTES, Prompt};
+use crate::agent::{Brief, Site, schema};
+use crate::builtin::Assignment;
+use crate::error::{Context, Error, Result};
+use crate::events::{Agent, Answer, Call, Citation, Digest, Protocol, Ruling, Seat, Step, to_json};
+use crate::ledger::Ledger;
+use crate::rules::{Case, Finding, Try, why_thrown_out};
+
+const MAX_LISTED_FILES: usize = 300;
+const MAX_INLINE_OUTPUT_BYTES: usize = 6_000;
+
+/// Everything that `call`'s agent gets. It depends only on the case, so a handoff can make it again.
+pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<Brief> {
+    let (terms, budget) = (case.terms(), case.budget);
+    let seat =
+        case.seat(&call.seat).ok_or_else(|| Error::failure(format!("there is no seat `{}`", call.seat)))?;
+    let schema = schema::for_step(call.step);
+    let mut packer = Packer {
+        case,
+        ledger,
+        seat,
+        texts: serde_json::from_slice(&ledger.blob(terms.prompts)?).or_fail("the frozen prompts")?,
+        blind: if call.step == Step::Judge { Blind::new(case) } else { Blind::none() },
+        prompt: Prompt::default(),
+        attachments: BTreeMap::new(),
+        packet: json!({
+            "step": call.step, "seat": call.seat, "round": call.round, "try": call.attempt, "schema": schema,
+            "task": terms.task, "criteria": terms.criteria, "findings": [], "risks": [],
+            "budget": {
+                "rounds": budget.rounds, "dispatches": budget.dispatches, "dispatches_used": case.doer.spent,
+                "seconds": seat.timeout_ms / 1000,
+            },
+        }),
+    };
+    packer.instructions(call.step);
+    packer.terms()?;
+    match call.step {
+        Step::Build => packer.fix_list()?,
+        Step::Review => packer.review(site)?,
+        Step::Synthesis | Step::Defence | Step::Judge | Step::Refute => packer.agenda(call)?,
+    }
+    packer.rulings();
+    packer.second_try();
+    let Packer { mut prompt, mut packet, attachments, .. } = packer;
+    prompt.answer_in(&schema);
+    packet["prompt"] = prompt.0.into();
+
+    let frozen: Vec<Digest> = match &seat.agent {
+        Agent::Command { scripts, .. } => scripts.values().copied().collect(),
+        Agent::Preset { recipe, .. } => recipe.iter().copied().collect(),
+        _ => Vec::new(),
+    };
+    let diff = || attachments.get("change.diff").cloned().unwrap_or_default();
+    Ok(Brief {
+        seat: seat.clone(),
+        step: call.step,
+        packet,
+        tree: if call.step == Step::Build { Some(case.doer_start()) } else { case.tree() }
+            .unwrap_or(&terms.base)
+            .clone(),
+        frozen: frozen.into_iter().map(|digest| Ok((digest, ledger.blob(digest)?))).collect::<Result<_>>()?,
+        assignment: (seat.agent.is_builtin() && !seat.remote)
+            .then(|| assignment(case, ledger, seat, diff()))
+            .transpose()?,
+        attachments,
+    })
+}
+
+pub fn assignment(case: &Case, ledger: &Ledger, seat: &Seat, diff: String) -> Result<Assignment> {
+    let checks = case.terms().checks.iter().map(|check| Ok((command_of(check, ledger)?, check.timeout_ms)));
+    let task = case.terms().task_text().lines().take(2).collect::<Vec<_>>().join("\n");
+    // The rest of the time is for the checks' first and last runs, with nothing broken.
+    Ok(Assignment { diff, checks: checks.collect::<Result<_>>()?, task, budget_ms: seat.timeout_ms / 3 })
+}
+
+struct Packer<'a> {
+    case: &'a Case,
+    ledger: &'a Ledger,
+    seat: &'a Seat,
+    texts: BTreeMap<String, String>,
+    blind: Blind,
+    prompt: Prompt,
+    packet: Value,
+    attachments: BTreeMap<String, String>,
+}
+
+impl Packer<'_> {
+    fn say_frozen(&mut self, name: &str) {
+        self.prompt.say(self.texts.get(name).map_or("", String::as_str));
+    }
+
+    fn attach(&mut self, name: String, text: String, room: usize) {
+        self.prompt.attach(&name, &text, room);
+        self.attachments.insert(name, text);
+    }
+
+    fn instructions(&mut self, step: Step) {
+        self.say_frozen(&step.to_string());
+        if step == Step::Review {
+            if self.case.runs_scripts() {
+                self.say_frozen("reproduce");
+            } else {
+                self.prompt.say("Read only: run nothing, change nothing, and leave `repro` null.");
+            }
+            if !self.seat.lens.is_empty() {
+                self.prompt.heading("Your brief").say(&self.seat.lens);
+            }
+        }
+        let dimensions = self.case.terms().dimensions();
+        if dimensions.is_empty() || !self.seat.voice {
+            self.prompt.say(if matches!(step, Step::Review | Step::Synthesis) {
+                "There are no scores: leave `scores` empty."
+            } else {
+                ""
+            });
+            return;
+        }
+        self.prompt.list(
+            "Rubric",
+            dimensions.iter().map(|dimension| format!("{}: {}", dimension.name, dimension.guide)),
+        );
+        self.packet["dimensions"] = json!(dimensions);
+        if step == Step::Review {
+            self.say_frozen("scoring");
+        }
+    }
+
+    fn terms(&mut self) -> Result<()> {
+        let terms = self.case.terms();
+        self.prompt.heading("Task").quote(&terms.task);
+        self.prompt.list(
+            "Criteria",
+            terms.criteria.iter().map(|criterion| format!("{} {}", criterion.id, criterion.text)),
+        );
+        let mut room = MAX_INLINE_BYTES;
+        for (kind, documents) in [("Reference", &terms.references), ("Project standard", &terms.standards)] {
+            for document in documents {
+                let text = self.ledger.text(document.content)?;
+                self.prompt.heading(&format!("{kind}: {}", document.path));
+                let left = room.saturating_sub(text.len());
+                self.attach(
+                    format!("references/{}", document.path),
+                    text,
+                    std::mem::replace(&mut room, left),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The checks, and how they went on the present artifact. Of a hidden one, only whether it passed.
+    fn checks(&mut self) -> Result<()> {
+        let checked = self.case.artifact().and_then(|artifact| artifact.checked.as_ref());
+        if let Some(setup) =
+            checked.and_then(|checked| checked.setup.as_ref()).filter(|setup| !setup.passed())
+        {
+            self.prompt.heading("Installing the dependencies failed");
+            self.attach("setup.txt".into(), self.ledger.text(setup.output)?, MAX_INLINE_OUTPUT_BYTES);
+        }
+        let mut listed = Vec::new();
+        for (index, check) in self.case.terms().checks.iter().enumerate() {
+            let run = checked.and_then(|checked| checked.checks.get(index)).map(|ran| &ran.run);
+            let result = run.map_or("", |run| match run.exit {
+                Some(0) => " passed",
+                None if check.visible().is_some() => " failed: it ran out of time",
+                _ => " failed",
+            });
+            self.prompt.heading(&format!("Check `{}`{result}", check.id));
+            match check.visible() {
+                Some(command) => self.prompt.quote(command),
+                None => self.prompt.say("Its command and output are hidden."),
+            };
+            let output = run
+                .filter(|_| check.visible().is_some())
+                .map(|run| self.ledger.text(run.output))
+                .transpose()?;
+            if let Some(output) = output.clone().filter(|output| !output.trim().is_empty()) {
+                self.prompt.say("Its output:");
+                self.attach(format!("check-{}.txt", index + 1), output, MAX_INLINE_OUTPUT_BYTES);
+            }
+            listed.push(json!({ "id": check.id, "run": check.visible(), "passed": run.map(|run| run.passed()), "output": output }));
+        }
+        self.packet["checks"] = listed.into();
+        Ok(())
+    }
+
+    fn change(&mut self, inline: bool) -> Result<()> {
+        let Some(artifact) = self.case.artifact() else { return Ok(()) };
+        let (terms, changed) = (self.case.terms(), &artifact.offer.changed);
+        let more = changed
+            .len()
+            .checked_sub(MAX_LISTED_FILES + 1)
+            .map(|more| format!("and {} more, all in the diff", more + 1));
+        let title = if terms.paths.is_empty() { "Changed files" } else { "The files to judge, whole" };
+        self.prompt.list(title, changed.iter().take(MAX_LISTED_FILES).cloned().chain(more));
+        if changed.iter().any(|path| crate::workspace::is_agent_file(path)) {
+            self.prompt.say("Files that instruct or configure coding agents were taken out of your folder. Judge them from the diff.");
+        }
+        let diff = self.ledger.text(artifact.offer.diff)?;
+        if inline {
+            self.prompt.heading("The diff");
+            self.attach("change.diff".into(), diff, MAX_INLINE_BYTES);
+        } else {
+            self.prompt.say("The whole change is in the file `.tribunal/change.diff`.");
+            self.attachments.insert("change.diff".into(), diff);
+        }
+        self.packet["changed"] = json!(changed);
+        self.packet["diff"] = ".tribunal/change.diff".into();
+        Ok(())
+    }
+
+    fn review(&mut self, site: &Site) -> Result<()> {
+        let (case, terms) = (self.case, self.case.terms());
+        self.checks()?;
+        // Only a round that every seat finished has tried its tree.
+        let tried = case
+            .rounds
+            .iter()
+            .rfind(|round| round.closed && !round.reviewers().iter().any(|sitting| sitting.is_lost()));
+        let repair = tried
+            .zip(case.tree())
+            .filter(|(round, tree)| terms.protocol == Protocol::Trial && round.tree != **tree);
+        self.change(repair.is_none())?;
+        if let Some((round, tree)) = repair {
+            let diff = site.mask.bytes(&site.workshop.repo.patch(&round.tree, tree, &terms.concealed)?);
+            self.prompt.heading("The repair").say(
+                "The rest has been tried already. Try only this repair: did it work, or move the problem? Anything in it \
+                 may be charged. Still list each criterion that holds under `met`.",
+            );
+            self.attach("repair.diff".into(), String::from_utf8_lossy(&diff).into_owned(), MAX_INLINE_BYTES);
+            self.packet["diff"] = ".tribunal/repair.diff".into();
+        }
+        let risks = case.grouped(case.risks());
+        if !risks.is_empty() {
+            self.prompt.heading("Risks").say(
+                "These defects were found in an earlier version. Check each. If it is gone, list its id under `met` with a \
+                 citation from the work; otherwise it stays. Do not report it again. Judge everything else afresh.",
+            );
+            self.packet["risks"] = risks.iter().map(|group| self.finding(group[0], false)).collect();
+        }
+        Ok(())
+    }
+
+    /// Quotes a finding without its seat or severity, and gives it as data.
+    fn finding(&mut self, finding: &Finding, with_fix: bool) -> Value {
+        let claim = &finding.claim;
+        let (title, scenario) = (self.blind.prose(&claim.title), self.blind.prose(&claim.scenario));
+        let mut data = json!({ "id": finding.id, "title": title, "scenario": scenario, "criterion": claim.criterion, "evidence": located(&claim.evidence) });
+        let mut text = format!("{} {title}\n{scenario}{}", finding.id, quotes(&claim.evidence));
+        if let Some(runs) = &claim.runs {
+            text += if runs.holds() {
+                "\nThe clerk reproduced it with a script."
+            } else {
+                "\nThe clerk ran its script, which did not show it."
+            };
+            data["reproduced"] = runs.holds().into();
+        }
+        if with_fix {
+            text.extend(
+                Some(&claim.fix).filter(|fix| !fix.is_empty()).map(|fix| format!("\nSuggested fix: {fix}")),
+            );
+            (data["fix"], data["state"]) = (json!(claim.fix), json!(finding.state));
+        }
+        let is_runnable = !self.case.terms().seats[finding.seat].agent.is_builtin();
+        if let Some(repro) = claim.repro.as_ref().filter(|_| claim.is_reproduced() && with_fix && is_runnable)
+        {
+            text += &format!("\nThis script must exit 0:\n{}", repro.script);
+            data["repro"] = json!(repro);
+        }
+        self.prompt.quote(text);
+        data
+    }
+
+    fn rulings(&mut self) {
+        let case = self.case;
+        let mut told = Vec::new();
+        let mut questions = case.doer.builds.iter().filter_map(|build| build.question.as_ref());
+        for decision in case.decisions.iter().map(|made| &made.decision) {
+            let about = |id: &str| {
+                id.parse()
+                    .ok()
+                    .and_then(|id| case.finding(id))
+                    .map_or(id.into(), |f| format!("{id} ({})", f.claim.title))
+            };
+            for ruling in &decision.rulings {
+                let said = match ruling {
+                    Ruling::Fix(id) => format!("{} must be fixed", about(&id.to_string())),
+                    Ruling::Defer(id) => format!("{} is left for later", about(&id.to_string())),
+                    Ruling::Dismiss(id) => format!("{} is dismissed", about(id)),
+                    // The question is the doer's own words, which no reviewer may see.
+                    Ruling::Answer(answer) => {
+                        match questions.next().filter(|_| self.seat.role == crate::events::Role::Doer) {
+                            Some(question) => format!("Asked \"{question}\", a person answered: {answer}"),
+                            None => format!("A person said of the task: {answer}"),
+                        }
+                    }
+                    Ruling::Extend(_)
+                    | Ruling::Retry
+                    | Ruling::Accept
+                    | Ruling::Abandon
+                    | Ruling::Override => continue,
+                };
+                told.push(self.blind.prose(&format!("{said}. Reason: {}", decision.reason)));
+            }
+        }
+        self.prompt.list("What people have ruled; keep to it", told.iter().cloned());
+        self.packet["rulings"] = told.into();
+    }
+
+    /// At a second try, the seat's own first answer and what failed in it.
+    fn second_try(&mut self) {
+        let sittings = self.case.hearing().into_iter().flat_map(|hearing| &hearing.sittings);
+        let mut own = sittings.filter(|sitting| self.case.terms().seats[sitting.seat].name == self.seat.name);
+        let Some(first) = own.next().and_then(|sitting| sitting.tries.first()) else { return };
+        let report = match &first.answer {
+            Answer::Review(review) => Some(json!(review)),
+            _ => None,
+        };
+        let failures = failures(first);
+        self.prompt
+            .list("This is your second and last try. What failed in the first", failures.iter().cloned());
+        if let Some(report) = &report {
+            self.prompt.say("Your first report follows. Give a whole report again, with quotes copied exactly, and drop what you cannot show.");
+            self.prompt.quote(String::from_utf8_lossy(&to_json(report)));
+        }
+        self.packet["previous"] = json!({ "report": report, "failed": failures });
+    }
+}
+
+fn failures(tried: &Try) -> Vec<String> {
+    let mut failures: Vec<String> =
+        tried.fault.iter().map(|fault| format!("It was not a valid answer: {fault}.")).collect();
+    if let (Answer::Review(review), true) = (&tried.answer, tried.is_examined()) {
+        let thrown_out =
+            review.scores.iter().filter_map(|score| Some((&score.dimension, why_thrown_out(score, review)?)));
+        failures.extend(thrown_out.map(|(name, why)| format!("The score for {name} was thrown out: {why}.")));
+        let refuted = review.findings.iter().filter(|claim| !claim.stands());
+        failures.extend(
+            refuted.map(|claim| format!("\"{}\" was refuted: {}.", claim.title, claim.why_refuted())),
+        );
+        let lost = tried.answer.citations().into_iter().filter(|citation| citation.place.is_none());
+        failures.extend(
+            lost.take(50).map(|citation| format!("Not found in {}: {}", citation.path, citation.quote)),
+        );
+    }
+    failures
+}
+
+fn located(evidence: &[Citation]) -> Vec<Value> {
+    let data = |citation: &Citation| {
+        citation
+            .place
+            .as_ref()
+            .map(|place| json!({ "path": place.path, "line": place.first_line(), "quote": citation.quote }))
+    };
+    evidence.iter().filter_map(data).collect()
+}
+
+fn quotes(evidence: &[Citation]) -> String {
+    let line = |citation: &Citation| {
+        citation
+            .place
+            .as_ref()
+            .map(|place| format!("\n{}:{}: `{}`", place.path, place.first_line(), citation.quote))
+    };
+    evidence.iter().filter_map(line).collect()
+}

@@ -1,0 +1,391 @@
+//! What the commands do to a case: find it or freeze it, offer it work, drive it, and record decisions.
+
+use std::path::{Path, PathBuf};
+
+use tokio::sync::OnceCell;
+
+use super::landing::land;
+use super::{Driver, Progress};
+use crate::agent::Site;
+use crate::error::{Error, Result};
+use crate::events::{
+    Body, Decision, Digest, Frozen, Oid, Protocol, Reason, Ruling, SecretKey, Terms, Verdict, WallKind,
+    WorkspaceTerms,
+};
+use crate::git::{Objects, Repo};
+use crate::home::Home;
+use crate::ledger::{Blobs, Ledger};
+use crate::rules::{Case, Ending, Next};
+use crate::settings::{PROJECT_FILE, Request};
+use crate::wall::secrets::Mask;
+use crate::wall::{self, Wall};
+use crate::workspace::{Scratch, Workshop};
+
+pub struct Session<'a> {
+    pub repo: Repo,
+    pub home: Home,
+    pub key: SecretKey,
+    pub ledger: Ledger,
+    pub mask: Mask,
+    /// The wall that was asked for, if one was.
+    pub wall: Option<WallKind>,
+    /// The `tribunal` program.
+    pub program: PathBuf,
+    /// Approves each fix list of a `twin` case as it comes.
+    pub approves_fixes: bool,
+    /// Waits for the checks to be run through a handoff.
+    pub checks_elsewhere: bool,
+    pub progress: &'a dyn Fn(Progress),
+    probed: OnceCell<Wall>,
+}
+
+/// The revisions that `review` was given.
+#[derive(Debug, Clone, Default)]
+pub struct Range {
+    pub base: Option<String>,
+    pub head: Option<String>,
+}
+
+/// Where a command left a case.
+pub struct Stop {
+    pub case: Case,
+    pub interruption: Option<Error>,
+}
+
+impl<'a> Session<'a> {
+    /// Opens the ledger for writing, making it and the key on first use.
+    pub fn open(
+        repo: Repo,
+        home: Home,
+        ledger: &Path,
+        program: PathBuf,
+        progress: &'a dyn Fn(Progress),
+    ) -> Result<Self> {
+        let key = home.key()?;
+        repo.prepare()?;
+        let mut ledger = Ledger::create(ledger)?;
+        ledger.require_whole(&home.0)?;
+        ledger.keep_checkpoints(&home.0, &key)?;
+        let (mask, probed) = (Mask::new(&std::env::vars_os().collect()), OnceCell::new());
+        Ok(Self {
+            repo,
+            home,
+            key,
+            ledger,
+            mask,
+            wall: None,
+            program,
+            approves_fixes: false,
+            checks_elsewhere: false,
+            progress,
+            probed,
+        })
+    }
+
+    pub(super) fn note(&self, note: impl Into<String>) {
+        (self.progress)(Progress::Note(note.into()));
+    }
+
+    /// The ledger's files and the user's folder, which are never part of any work.
+    fn own_paths(&self) -> Vec<PathBuf> {
+        let ledger =
+            |ending: &str| PathBuf::from([self.ledger.path().as_os_str(), ending.as_ref()].join("".as_ref()));
+        ["", "-wal", "-shm", ".locks"].map(ledger).into_iter().chain([self.home.0.clone()]).collect()
+    }
+
+    pub(super) async fn probed_wall(&self) -> Result<&Wall> {
+        self.probed
+            .get_or_try_init(|| async {
+                wall::choose(self.wall, &self.program, Scratch::new()?.path()).await
+            })
+            .await
+    }
+
+    /// Sets up where the processes of a case on `terms` run.
+    pub async fn site(&self, terms: &Terms, also_hidden: Option<&Path>) -> Result<Site> {
+        if self.wall == Some(WallKind::None) && terms.walled {
+            return Err(Error::input("this case was frozen with a wall").hint("leave out `--wall none`"));
+        }
+        let site = self.site_for(terms.workspace.clone(), terms.concealed.clone(), also_hidden).await;
+        site.map_err(|error| {
+            if terms.walled { error } else { error.hint("it was frozen with `--wall none`: give that again") }
+        })
+    }
+
+    /// Proves the wall, and sets up where processes run.
+    pub async fn site_for(
+        &self,
+        workspace: WorkspaceTerms,
+        concealed: Vec<String>,
+        also_hidden: Option<&Path>,
+    ) -> Result<Site> {
+        let (wall, hidden) = (
+            self.probed_wall().await?.clone(),
+            [self.own_paths(), Vec::from_iter(also_hidden.map(Into::into))].concat(),
+        );
+        Ok(Site::new(Workshop::new(self.repo.clone(), wall, Scratch::new()?, workspace, concealed, &hidden)))
+    }
+
+    /// The user's files as they are, or the named ones laid over `base`.
+    fn work(&self, base: &Oid, paths: &[String]) -> Result<Oid> {
+        if paths.is_empty() {
+            let inside = self.own_paths().into_iter().filter(|path| !path.starts_with(&self.repo.common_dir));
+            return self
+                .repo
+                .snapshot(&inside.filter_map(|path| self.repo.relative(&path)).collect::<Vec<_>>());
+        }
+        let tree = self.repo.with_paths(base, paths, true)?;
+        let mut objects = Objects::open(&self.repo)?;
+        for entry in self.repo.changed_entries(base, &tree)? {
+            let content = objects
+                .get(entry.id.as_str())?
+                .filter(|object| !object.is_too_large && entry.mode.starts_with("100"));
+            if content
+                .is_none_or(|object| object.content.contains(&0) || str::from_utf8(&object.content).is_err())
+            {
+                let error = Error::input(format!("{} cannot be read as text", entry.name()));
+                return Err(error.hint("save or export it as UTF-8 text or Markdown, and review that"));
+            }
+        }
+        Ok(tree)
+    }
+
+    /// Judges existing work. The same call again finds the same case.
+    pub async fn review(&self, request: &Request, range: &Range) -> Result<Stop> {
+        let head = range
+            .head
+            .as_ref()
+            .map_or_else(|| self.repo.find_commit("HEAD"), |head| self.repo.commit(head).map(Some))?;
+        let base =
+            if request.paths.is_empty() { self.base_commit(range, head.as_ref())? } else { head.clone() };
+        let mut start = self.start_at(base, range.head.as_deref().unwrap_or("HEAD"))?;
+        if !request.paths.is_empty() {
+            start.tree = self.repo.with_paths(&start.tree, &request.paths, false)?;
+        }
+        let tree = match head.filter(|_| range.head.is_some()) {
+            Some(head) => self.repo.tree_of(&head)?,
+            None => self.work(&start.tree, &request.paths)?,
+        };
+        let drafted = self.draft(request, &start, Some(&tree))?;
+        let is_shown = |entry: &crate::git::Entry| {
+            !drafted.terms.concealed.contains(&entry.name()) || entry.name() == PROJECT_FILE
+        };
+        if !self.repo.changed_entries(&start.tree, &tree)?.iter().any(is_shown) {
+            let error = Error::input("there is no change to review");
+            return Err(
+                error.hint("make one, or name where it starts: `--base HEAD~1` reviews the last commit")
+            );
+        }
+        // An interrupted round is finished first. If that ends the case, the work needs another.
+        for _ in 0..2 {
+            let case = self.find_or_freeze(&drafted, &start, Some(&tree)).await?;
+            let stop = self.go_on(case, Some(&tree), request.case_file.as_deref()).await?;
+            if stop.interruption.is_some() || has_judged(&stop.case, &tree) || !is_over(&stop.case) {
+                return Ok(stop);
+            }
+        }
+        Err(Error::input("these files are those of an earlier slice")
+            .hint("`tribunal log` lists each slice's verdict"))
+    }
+
+    /// Freezes a case at HEAD, unless the same one is frozen already.
+    pub async fn freeze(&self, request: &Request) -> Result<Case> {
+        let mut start = self.start_at(self.repo.find_commit("HEAD")?, "HEAD")?;
+        if self.repo.is_folder {
+            start.tree = self.work(&start.tree, &[])?;
+            start.commit = Some(self.repo.commit_tree(&start.tree, None, "The folder as it was\n")?);
+        }
+        self.find_or_freeze(&self.draft(request, &start, None)?, &start, None).await
+    }
+
+    /// Freezes, then loops doer and seats to a verdict.
+    pub async fn run(&self, request: &Request) -> Result<Stop> {
+        let case = self.freeze(request).await?;
+        self.go_on(case, None, request.case_file.as_deref()).await
+    }
+
+    /// Goes on with a case: on `head` or the user's files, where it waits for a fix.
+    pub async fn resume(&self, id: Digest, head: Option<&str>) -> Result<Stop> {
+        let case = self.latest_slice(self.ledger.case(id)?)?;
+        let terms = case.terms();
+        let tree = match head {
+            _ if case.has_doer()
+                || case.ending == Some(Ending::Abandoned)
+                || case.operator != self.key.public() =>
+            {
+                None
+            }
+            Some(head) => Some(self.repo.tree_of(&self.repo.commit(head)?)?),
+            None => Some(self.work(&terms.base, &terms.paths)?),
+        };
+        if case.artifacts.is_empty() && tree.as_ref() == Some(&terms.base) {
+            return Err(Error::input("there is no change to review yet")
+                .hint("do the work, then run `tribunal resume` again"));
+        }
+        // Files that are back at the base are another branch, not a fix.
+        let tree = tree.filter(|tree| *tree != terms.base);
+        let stop = self.go_on(case, tree.as_ref(), None).await?;
+        if tree.is_some_and(|tree| !has_judged(&stop.case, &tree)) && is_over(&stop.case) {
+            let error = Error::input(format!(
+                "case {} is over, and your files have changed since",
+                stop.case.id.short()
+            ));
+            return Err(error.hint("`tribunal review` judges them; `tribunal show` prints the old verdict"));
+        }
+        Ok(stop)
+    }
+
+    /// Drives `case` as far as it goes, on `tree` if it takes one, and on through any later slices.
+    pub async fn go_on(&self, mut case: Case, tree: Option<&Oid>, case_file: Option<&Path>) -> Result<Stop> {
+        let mut site = None;
+        loop {
+            let _claim = self.ledger.claim(case.id)?;
+            case = self.ledger.case(case.id)?;
+            let worked = self.work_on(&mut case, tree, case_file, &mut site).await;
+            let landed = land(&self.repo, &case)?;
+            if let Some(interruption) = worked? {
+                return Ok(Stop { case, interruption: Some(interruption) });
+            }
+            let Some((terms, charter)) =
+                self.next_slice(&case).filter(|_| case.operator == self.key.public())
+            else {
+                break;
+            };
+            let (base_commit, frozen) = (landed, case.frozen.clone());
+            case = match self.latest_slice(case.clone())? {
+                started if started.id != case.id => started,
+                _ => self.start_case(Frozen { terms, charter, base_commit, ..frozen }, &Blobs::default())?,
+            };
+        }
+        if let Some(tree) = tree.filter(|&tree| !has_judged(&case, tree) && *tree != case.terms().base) {
+            self.refuse_stale(&case, tree)?;
+        }
+        Ok(Stop { case, interruption: None })
+    }
+
+    /// A verdict on another tree must never pass for one on `tree`.
+    fn refuse_stale(&self, case: &Case, tree: &Oid) -> Result<()> {
+        if !case.is_new(tree) && !is_over(case) {
+            let error = Error::input(format!(
+                "these files were judged in an earlier round of case {}",
+                case.id.short()
+            ));
+            return Err(error.hint(format!(
+                "change them, or see what can be decided with `tribunal show {}`",
+                case.id.short()
+            )));
+        }
+        if !is_over(case) {
+            self.note(format!(
+                "Your files (tree {}) were not judged: the case cannot take them yet",
+                tree.short()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Gives the interruption, if there was one.
+    async fn work_on(
+        &self,
+        case: &mut Case,
+        tree: Option<&Oid>,
+        case_file: Option<&Path>,
+        site: &mut Option<Site>,
+    ) -> Result<Option<Error>> {
+        loop {
+            let fix = tree.filter(|tree| case.takes_a_fix() && case.is_new(tree));
+            if self.approves_fixes && fix.is_none() && self.approve_fixes(case)? {
+                continue;
+            }
+            if fix.is_none() && case.next() == Next::Rest {
+                return Ok(None);
+            }
+            if case.operator != self.key.public() {
+                let error = Error::input(format!(
+                    "case {} was frozen with another key, and only that key can run it",
+                    case.id.short()
+                ));
+                return Err(error.hint("`tribunal review` opens a case of your own"));
+            }
+            let site = match site {
+                Some(site) => site,
+                None => site.insert(self.site(case.terms(), case_file).await?),
+            };
+            let driver = Driver {
+                site,
+                ledger: &self.ledger,
+                key: &self.key,
+                progress: self.progress,
+                checks_elsewhere: self.checks_elsewhere,
+            };
+            fix.map(|tree| driver.offer(case, tree)).transpose()?;
+            if let Err(interruption) = driver.drive(case).await {
+                return Ok(Some(interruption));
+            }
+            if case.next() != Next::Rest {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn approve_fixes(&self, case: &mut Case) -> Result<bool> {
+        let reasons =
+            case.verdict().filter(|_| case.terms().protocol == Protocol::Twin && case.ending.is_none());
+        let unapproved =
+            reasons.into_iter().flat_map(|judgement| &judgement.reasons).filter_map(|reason| match reason {
+                Reason::Unapproved(id) => Some(Ruling::Fix(*id)),
+                _ => None,
+            });
+        let decision =
+            Decision { rulings: unapproved.collect(), reason: "Approved ahead, with --yes".into() };
+        let has_any = !decision.rulings.is_empty();
+        has_any
+            .then(|| self.ledger.append(case, &self.key, Body::Decided(decision), &Blobs::default()))
+            .transpose()?;
+        Ok(has_any)
+    }
+
+    /// Signs a person's decision with `key`, and records the verdict that follows. Nothing is run.
+    pub fn decide(&self, id: Digest, key: &SecretKey, mut decision: Decision) -> Result<Case> {
+        let _claim = self.ledger.claim(id)?;
+        let mut case = self.ledger.case(id)?;
+        if !case.may_decide(key.public()) {
+            let error = Error::input(format!(
+                "the key {} may not decide case {}",
+                key.public().fingerprint(),
+                id.short()
+            ));
+            return Err(error.hint(
+                "only its operator may, and those who were `[[signers]]` with `approve` when it was frozen",
+            ));
+        }
+        decision.reason = self.mask.text(&decision.reason);
+        for ruling in &mut decision.rulings {
+            if let Ruling::Answer(answer) = ruling {
+                *answer = self.mask.text(answer);
+            }
+        }
+        let appended = self.ledger.append(&mut case, key, Body::Decided(decision), &Blobs::default());
+        appended.map_err(|error| Error {
+            hint: error
+                .hint
+                .or_else(|| Some(format!("`tribunal show {}` lists what can be decided", id.short()))),
+            ..error
+        })?;
+        case.pass().map(|_| land(&self.repo, &case)).transpose()?;
+        Ok(case)
+    }
+}
+
+/// Whether the case's standing result, or its work in hand, is about `tree`.
+pub(super) fn has_judged(case: &Case, tree: &Oid) -> bool {
+    case.judged_tree() == Some(tree)
+}
+
+/// It holds nothing against any later tree, and will take none.
+pub(super) fn is_over(case: &Case) -> bool {
+    let is_shippable = case
+        .verdict()
+        .is_some_and(|judgement| matches!(judgement.verdict, Verdict::Ship | Verdict::ShipWithCaveats));
+    case.ending.is_some() || (is_shippable && !case.takes_a_fix())
+}

@@ -1,0 +1,19 @@
+//! From what people write (`tribunal.toml`, a case file, flags) to the terms that are frozen.
+
+mod detect;
+pub mod embedded;
+mod file;
+mod panel;
+mod recipe;
+mod requirements;
+mod seats;
+mod source;
+mod terms;
+mod work;
+
+pub use detect::test_commands;
+pub use file::*;
+pub use recipe::{Installed, Recipe, Recipes};
+pub use requirements::Requirements;
+pub use source::{Layer, PROJECT_FILE, read_text};
+pub use terms::{Drafted, Drafter, Request};

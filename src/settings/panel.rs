@@ -1,0 +1,159 @@
+//! Which seats there are where the settings do not say, and which agents fill them.
+
+use super::{Drafter, Layer, Recipes, RubricFile, SeatEntry, embedded};
+use crate::error::{Error, Result};
+use crate::events::{Protocol, Role};
+
+/// `--agent`'s word for the built-in panel.
+const BUILTIN: &str = "builtin";
+
+impl Drafter<'_> {
+    /// The agents that may fill seats, strongest first. Empty where none is installed.
+    pub fn pool(&self) -> Result<Vec<SeatEntry>> {
+        if !self.request.agents.is_empty() {
+            return Ok(self
+                .request
+                .agents
+                .iter()
+                .filter(|name| *name != BUILTIN)
+                .map(|name| SeatEntry::using(name))
+                .collect());
+        }
+        let installed = self.recipes.installed();
+        let pool: Vec<_> = installed
+            .iter()
+            .filter(|agent| agent.recipe.is_logged_in())
+            .map(|agent| SeatEntry::using(agent.name))
+            .collect();
+        match installed.first().filter(|_| pool.is_empty()) {
+            Some(agent) => Err(Error::failure(format!("{} is installed, but not logged in", agent.name))
+                .hint(format!(
+                    "{}; or use `--agent builtin` for a verdict with no model",
+                    agent.recipe.cure
+                ))),
+            None => Ok(pool),
+        }
+    }
+
+    pub(super) fn default_doer(&self) -> Result<SeatEntry> {
+        self.pool()?.into_iter().next().ok_or_else(|| {
+            Error::input("there is no agent to do the work")
+                .hint("install an agent CLI or set `doer` in a case file; to do the work yourself, use `tribunal freeze`")
+        })
+    }
+
+    pub(super) fn seat_entries(
+        &self,
+        rubric: &RubricFile,
+        doer: Option<&SeatEntry>,
+        chosen: &mut Vec<String>,
+    ) -> Result<(Vec<SeatEntry>, &Layer)> {
+        let protocol = self.protocol();
+        let written = self.pick(|settings| &settings.seats).filter(|_| self.request.agents.is_empty());
+        let layer = written.map_or(self.project(), |(_, layer)| layer);
+        let usual = rubric
+            .seats
+            .clone()
+            .filter(|_| protocol == Protocol::Panel)
+            .unwrap_or_else(|| embedded::panel(protocol));
+        let roles = |seats: &[SeatEntry]| {
+            let mut roles: Vec<String> = seats
+                .iter()
+                .filter(|seat| seat.is_voice() && seat.role != Role::Defence)
+                .map(|seat| seat.role.to_string())
+                .collect();
+            roles.sort();
+            roles
+        };
+        // Seats that were written for another protocol lend their agents to this one's panel.
+        let fits = |seats: &[SeatEntry]| {
+            layer.settings.protocol.unwrap_or_default() == protocol
+                || roles(seats) == roles(&usual)
+                || (protocol == Protocol::Plan && roles(seats).len() == 3)
+        };
+        let (mut seats, mut pool) = match written.map(|(seats, _)| seats.clone()) {
+            Some(seats) if fits(&seats) => (seats, Vec::new()),
+            Some(seats) => (
+                usual,
+                seats
+                    .into_iter()
+                    .filter(|seat| seat.is_voice() && seat.has_agent() && seat.key.is_none())
+                    .collect(),
+            ),
+            None => (usual, Vec::new()),
+        };
+        if protocol == Protocol::Trial && !seats.iter().any(|seat| seat.role == Role::Defence) {
+            seats.push(SeatEntry {
+                name: Some("defence".into()),
+                role: Role::Defence,
+                ..SeatEntry::default()
+            });
+        }
+        if seats.iter().all(SeatEntry::has_agent) {
+            return Ok((seats, layer));
+        }
+        if pool.is_empty() {
+            let only_the_defence = seats.iter().all(|seat| seat.has_agent() || seat.role == Role::Defence);
+            pool = doer
+                .filter(|_| only_the_defence)
+                .map_or_else(|| self.pool(), |doer| Ok(vec![doer.clone()]))?;
+        }
+        let is_default_panel =
+            written.is_none() && protocol == Protocol::Panel && self.request.paths.is_empty();
+        if pool.is_empty() && is_default_panel {
+            chosen.push("No agent sits, so the panel is the built-in one".into());
+            return Ok((builtin_panel(), layer));
+        } else if pool.is_empty() {
+            return Err(Error::input("this review needs models, and no agent is installed")
+                .hint("install one of claude, codex, copilot, gemini or opencode, or give each of `[[seats]]` an `agent` or `command`"));
+        }
+        spread(&mut seats, &pool, doer, protocol, &self.recipes);
+        seats.extend(builtin_panel().pop().filter(|_| is_default_panel));
+        Ok((seats, layer))
+    }
+}
+
+fn builtin_panel() -> Vec<SeatEntry> {
+    let seat = |name: &str, role| SeatEntry {
+        name: Some(name.into()),
+        role,
+        ..SeatEntry::using(&format!("builtin:{name}"))
+    };
+    vec![seat("mutants", Role::Adversary), seat("guard", Role::Verifier)]
+}
+
+/// Gives each seat that names no agent one from `pool`, which is strongest first.
+///
+/// The adversary gets one of the strongest, of another family than the doer where it can. The others take turns.
+fn spread(
+    seats: &mut [SeatEntry],
+    pool: &[SeatEntry],
+    doer: Option<&SeatEntry>,
+    protocol: Protocol,
+    recipes: &Recipes,
+) {
+    let strength = |entry: &SeatEntry| {
+        entry.agent.as_ref().and_then(|name| recipes.0.get(name)).map(|recipe| recipe.strength)
+    };
+    let is_apart = |entry: &&SeatEntry| {
+        entry.family(recipes).is_some()
+            && doer.is_none_or(|doer| doer.family(recipes) != entry.family(recipes))
+    };
+    let apart: Vec<&SeatEntry> = pool.iter().filter(is_apart).collect();
+    let mut bench =
+        if protocol == Protocol::Trial && !apart.is_empty() { apart } else { pool.iter().collect() };
+    let Some(&strongest) = bench.first() else { return };
+    let adversary =
+        bench.iter().position(|entry| strength(entry) == strength(strongest) && is_apart(entry)).unwrap_or(0);
+    bench[..=adversary].rotate_right(1);
+    let has_adversary = seats.iter().any(|seat| seat.role == Role::Adversary);
+    let mut turns = bench.iter().copied().cycle().skip(usize::from(has_adversary));
+    for seat in seats.iter_mut().filter(|seat| !seat.has_agent()) {
+        let chosen = match seat.role {
+            Role::Adversary => bench[0],
+            Role::Defence => doer.filter(|doer| doer.key.is_none()).unwrap_or(&pool[0]),
+            _ => turns.next().unwrap_or(bench[0]),
+        };
+        *seat = seat.taken_by(chosen);
+    }
+}

@@ -1,0 +1,139 @@
+//! How a coding-agent CLI is run and read, as data.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::embedded;
+use crate::error::{Context, Error, Result};
+
+/// Words and values may hold `{state}`, `{model}`, `{schema}`, `{schema_file}`, `{report_file}` and `{auth}`.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    pub family: Option<String>,
+    /// From 1 to 3. The strongest that is installed is the default adversary.
+    pub strength: u8,
+    /// The prompt goes to its standard input.
+    pub command: Vec<String>,
+    /// Added where the seat names a model.
+    pub model: Vec<String>,
+    pub seat: Vec<String>,
+    pub doer: Vec<String>,
+    pub walled: Vec<String>,
+    pub unwalled: Vec<String>,
+    /// Added last, always.
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub seat_env: BTreeMap<String, String>,
+    /// Written under `{state}` before it starts.
+    pub files: BTreeMap<String, String>,
+    /// Replaced in the prompt, where the CLI would act on them.
+    pub escapes: BTreeMap<String, String>,
+    /// Variables that log it in. No other secret reaches it.
+    pub keys: Vec<String>,
+    /// For each path under `{state}`, the places where the user's login file may be.
+    pub logins: BTreeMap<String, Vec<String>>,
+    /// `{auth}` where one of `keys` is set.
+    pub by_key: String,
+    /// `{auth}` otherwise.
+    pub by_login: String,
+    /// How to log in.
+    pub cure: String,
+    /// Selectors into its JSON output, such as `item/text where item/type=agent_message`. With none, the answer
+    /// is whatever it prints.
+    pub answer: Vec<String>,
+    pub error: Vec<String>,
+    /// The HTTP status of a failure.
+    pub status: Vec<String>,
+    pub input_tokens: Vec<String>,
+    pub output_tokens: Vec<String>,
+    pub cost: Vec<String>,
+    pub model_used: Vec<String>,
+}
+
+impl Recipe {
+    /// The built-in recipe `name`, if there is one, with `changes` laid over it key by key.
+    pub fn new(name: &str, changes: Option<&toml::Table>) -> Result<Self> {
+        Self::merged(embedded::recipes().remove(name).unwrap_or_default(), name, changes)
+    }
+
+    fn merged(mut table: toml::Table, name: &str, changes: Option<&toml::Table>) -> Result<Self> {
+        for (key, value) in changes.into_iter().flatten() {
+            match (table.get_mut(key), value) {
+                (Some(toml::Value::Table(inner)), toml::Value::Table(more)) => inner.extend(more.clone()),
+                _ => drop(table.insert(key.clone(), value.clone())),
+            }
+        }
+        let recipe: Self = table.try_into().or_input(format_args!("`[agents.{name}]`"))?;
+        if recipe.command.is_empty() {
+            return Err(Error::input(format!("`[agents.{name}]` needs a `command`")));
+        }
+        Ok(recipe)
+    }
+
+    pub fn program(&self) -> Option<PathBuf> {
+        // Not from a relative folder on PATH, which the change could fill.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let folders =
+            std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())).ok();
+        which::which_in(self.command.first()?, folders, "/").ok()
+    }
+
+    /// The first of `keys` that is set.
+    pub fn key_in_use(&self) -> Option<&str> {
+        self.keys
+            .iter()
+            .map(String::as_str)
+            .find(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+    }
+
+    /// Each login file that exists, and its path under `{state}`.
+    pub fn login_files(&self) -> impl Iterator<Item = (&str, PathBuf)> {
+        let expand = |place: &String| {
+            let (start, rest) = place.split_once('/')?;
+            let variable = if start == "~" { "HOME" } else { start.strip_prefix('$')? };
+            PathBuf::from(std::env::var_os(variable)?).join(rest).canonicalize().ok()
+        };
+        self.logins
+            .iter()
+            .filter_map(move |(name, places)| Some((name.as_str(), places.iter().find_map(expand)?)))
+    }
+
+    pub fn is_logged_in(&self) -> bool {
+        (self.keys.is_empty() && self.logins.is_empty())
+            || self.key_in_use().is_some()
+            || self.login_files().next().is_some()
+    }
+}
+
+/// Every recipe that the settings know, by name.
+pub struct Recipes(pub BTreeMap<String, Recipe>);
+
+pub struct Installed<'a> {
+    pub name: &'a str,
+    pub recipe: &'a Recipe,
+}
+
+impl Recipes {
+    pub fn new(changes: &BTreeMap<String, toml::Table>) -> Result<Self> {
+        let mut tables = embedded::recipes();
+        for name in changes.keys() {
+            tables.entry(name.clone()).or_default();
+        }
+        let merge = |(name, table): (String, _)| {
+            Recipe::merged(table, &name, changes.get(&name)).map(|recipe| (name, recipe))
+        };
+        tables.into_iter().map(merge).collect::<Result<_>>().map(Self)
+    }
+
+    /// The CLIs on PATH, strongest first.
+    pub fn installed(&self) -> Vec<Installed<'_>> {
+        let found = self.0.iter().filter(|(_, recipe)| recipe.program().is_some());
+        let mut found: Vec<_> = found.map(|(name, recipe)| Installed { name, recipe }).collect();
+        found.sort_by_key(|agent| std::cmp::Reverse(agent.recipe.strength));
+        found
+    }
+}

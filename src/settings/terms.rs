@@ -1,0 +1,244 @@
+//! Laying flags over a case file over `tribunal.toml`, and filling in the rest.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::source::decode;
+use super::{
+    Layer, NameOr, PROJECT_FILE, Permission, Recipes, RubricFile, SeatEntry, Settings, embedded, nearest,
+    parse_toml,
+};
+use crate::error::{Error, Result};
+use crate::events::{
+    Decimal, Document, Oid, Person, Protocol, RULES_VERSION, Role, Rubric, SecretKey, Series, Slice, Terms,
+    to_json,
+};
+use crate::git::Repo;
+use crate::ledger::Blobs;
+use crate::rules::check_terms;
+use crate::wall::secrets::Mask;
+
+const DEFAULT_TARGET: Decimal = Decimal(800_000);
+/// What the command line asks for.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub task: Option<String>,
+    pub case_file: Option<PathBuf>,
+    pub checks: Vec<String>,
+    pub protocol: Option<Protocol>,
+    pub rubric: Option<String>,
+    /// Agents to fill the seats with, instead of all that are installed.
+    pub agents: Vec<String>,
+    /// Files to judge whole, from the top of the repository.
+    pub paths: Vec<String>,
+    pub with_doer: bool,
+}
+
+pub struct Drafted {
+    pub terms: Terms,
+    pub blobs: Blobs,
+    /// What was chosen for the user, in words.
+    pub chosen: Vec<String>,
+}
+
+impl RubricFile {
+    pub(super) fn frozen(self, name: String) -> Rubric {
+        Rubric { name, target: self.target.unwrap_or(DEFAULT_TARGET), dimensions: self.dimensions }
+    }
+}
+
+pub struct Drafter<'a> {
+    pub(super) repo: &'a Repo,
+    pub(super) key: &'a SecretKey,
+    pub(super) mask: &'a Mask,
+    pub(super) agent_changes: BTreeMap<String, toml::Table>,
+    pub recipes: Recipes,
+    pub(super) request: &'a Request,
+    pub(super) base: &'a Oid,
+    /// The flags, the case file if there is one, and `tribunal.toml`: the first that has a key decides it.
+    pub(super) layers: Vec<Layer>,
+}
+
+impl<'a> Drafter<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        key: &'a SecretKey,
+        mask: &'a Mask,
+        request: &'a Request,
+        base: &'a Oid,
+        mut project: Layer,
+    ) -> Result<Self> {
+        let task = request.task.clone().filter(|task| !task.trim().is_empty());
+        let flags = Settings {
+            task,
+            protocol: request.protocol,
+            rubric: request.rubric.clone().map(NameOr::Name),
+            ..Settings::default()
+        };
+        let flags = Layer { settings: flags, folder: repo.root.clone(), base: project.base.clone() };
+        let case = request
+            .case_file
+            .as_ref()
+            .map(|path| Layer::case_file(path, project.base.as_ref().unwrap_or(base)));
+        if !request.paths.is_empty() {
+            // The project's defaults are for changes to its code.
+            let Settings { seats, agents, signers, budget, doer, .. } = project.settings;
+            project.settings = Settings { seats, agents, signers, budget, doer, ..Settings::default() };
+        }
+        let layers: Vec<Layer> =
+            [Some(flags), case.transpose()?, Some(project)].into_iter().flatten().collect();
+        let agent_changes = layers.iter().rev().flat_map(|layer| layer.settings.agents.clone()).collect();
+        Ok(Self {
+            repo,
+            key,
+            mask,
+            recipes: Recipes::new(&agent_changes)?,
+            agent_changes,
+            request,
+            base,
+            layers,
+        })
+    }
+
+    pub(super) fn pick<T>(&self, key: impl Fn(&Settings) -> &Option<T>) -> Option<(&T, &Layer)> {
+        self.layers.iter().find_map(|layer| Some((key(&layer.settings).as_ref()?, layer)))
+    }
+
+    pub(super) fn value<T: Clone + Default>(&self, key: impl Fn(&Settings) -> &Option<T>) -> T {
+        self.pick(key).map(|(value, _)| value.clone()).unwrap_or_default()
+    }
+
+    pub fn project(&self) -> &Layer {
+        &self.layers[self.layers.len() - 1]
+    }
+
+    pub(super) fn protocol(&self) -> Protocol {
+        self.value(|settings| &settings.protocol)
+    }
+
+    /// Commands are frozen as they are written, so one that holds a secret is refused.
+    pub(super) fn without_secrets<'t>(&self, text: &'t str) -> Result<&'t str> {
+        self.mask.find(text.as_bytes()).map_or(Ok(text), |label| {
+            Err(Error::input(format!("a command holds the value of {label}, which must not be signed"))
+                .hint("write the variable's name in its place, and list that name under `env`"))
+        })
+    }
+
+    /// `work` is the tree under review, where there is one yet.
+    pub fn draft(&self, work: Option<&Oid>, walled: bool) -> Result<Drafted> {
+        let (mut blobs, mut chosen) = (Blobs::default(), Vec::new());
+        let protocol = self.protocol();
+        let named_rubric = self
+            .pick(|settings| &settings.rubric)
+            .map(|(entry, layer)| self.rubric(entry, layer))
+            .transpose()?;
+        let usual = if self.request.paths.is_empty() { "code" } else { "document" };
+        let (mut name, mut rubric) = named_rubric.clone().map_or_else(|| self.builtin_rubric(usual), Ok)?;
+
+        let (doer, doer_layer) = match self.pick(|settings| &settings.doer) {
+            Some((doer, layer)) if doer.has_agent() => (Some(doer.clone()), layer),
+            _ if self.request.with_doer => (Some(self.default_doer()?), self.project()),
+            _ => (None, self.project()),
+        };
+        let (entries, layer) = self.seat_entries(&rubric, doer.as_ref(), &mut chosen)?;
+        let is_the_doers = |entry: &SeatEntry| {
+            entry.role == Role::Defence && doer.as_ref().is_some_and(|doer| doer.command == entry.command)
+        };
+        let seats = entries
+            .iter()
+            .map(|entry| self.seat(entry, if is_the_doers(entry) { doer_layer } else { layer }, &mut blobs));
+        let seats = seats.collect::<Result<Vec<_>>>()?;
+        let has_voices = seats.iter().any(|seat| seat.voice);
+        if (named_rubric.is_none() && !has_voices) || protocol != Protocol::Panel {
+            (name, rubric) = self.builtin_rubric("mechanical")?;
+        }
+
+        let slices = self.slices(work, has_voices, &mut blobs, &mut chosen)?;
+        let Slice { task, criteria, checks, budget } = slices[0].clone();
+        let mut workspace = self.value(|settings| &settings.workspace);
+        workspace.setup.take_if(|_| protocol == Protocol::Lenses);
+        workspace.setup.iter().try_for_each(|setup| self.without_secrets(setup).map(drop))?;
+        let approvers =
+            self.project().settings.signers.iter().filter(|signer| signer.may.contains(&Permission::Approve));
+        let wants_doers = self.request.with_doer || protocol == Protocol::Trial;
+        let mut terms = Terms {
+            rules: RULES_VERSION,
+            protocol,
+            task,
+            criteria,
+            checks,
+            protect: self.value(|settings| &settings.protect),
+            rubric: rubric.frozen(name),
+            references: self.documents(|settings| &settings.references, &mut blobs)?,
+            standards: self.documents(|settings| &settings.standards, &mut blobs)?,
+            prompts: blobs.add(to_json(&embedded::PROMPTS.iter().copied().collect::<BTreeMap<_, _>>())),
+            budget,
+            base: self.base.clone(),
+            doers: doer
+                .filter(|_| wants_doers)
+                .map_or(Ok(Vec::new()), |doer| self.doers(&doer, doer_layer, &mut blobs))?,
+            seats,
+            same_family: self.value(|settings| &settings.same_family),
+            deciders: approvers.map(|signer| Person { name: signer.name.clone(), key: signer.key }).collect(),
+            walled,
+            workspace,
+            concealed: self.concealed(),
+            paths: self.request.paths.clone(),
+            series: (slices.len() > 1).then_some(Series { index: 0, previous: None, slices }),
+        };
+        // A trial is held to the family of the doer that the settings name, even where a person does the fixing.
+        check_terms(&terms, self.key.public())
+            .map_err(|why| Error::input(why).hint("mend the case file or tribunal.toml"))?;
+        terms.doers.retain(|_| self.request.with_doer);
+        Ok(Drafted { terms, blobs, chosen })
+    }
+
+    pub fn concealed(&self) -> Vec<String> {
+        let settings = &self.project().settings;
+        let mut checks =
+            settings.checks.iter().flatten().chain(settings.slices.iter().flat_map(|slice| &slice.checks));
+        let project = checks.any(|check| check.hidden).then(|| PROJECT_FILE.to_owned());
+        project
+            .into_iter()
+            .chain(self.request.case_file.as_ref().and_then(|path| self.repo.relative(path)))
+            .collect()
+    }
+
+    fn builtin_rubric(&self, name: &str) -> Result<(String, RubricFile)> {
+        self.rubric(&NameOr::Name(name.into()), self.project())
+    }
+
+    pub(super) fn rubric(&self, entry: &NameOr<RubricFile>, layer: &Layer) -> Result<(String, RubricFile)> {
+        let name = match entry {
+            NameOr::Name(name) => name,
+            NameOr::Table(rubric) => return Ok(("custom".into(), rubric.clone())),
+        };
+        let text = match embedded::RUBRICS.iter().find(|(known, _)| known == name) {
+            Some((_, text)) => (*text).to_owned(),
+            None => decode(
+                &layer.find(self.repo, name)?.ok_or_else(|| {
+                    let known =
+                        nearest(name, embedded::RUBRICS.iter().map(|(known, _)| *known)).unwrap_or_default();
+                    Error::input(format!("`{name}` is neither a built-in rubric nor a file"))
+                        .hint(format!("did you mean `{known}`?"))
+                })?,
+                name,
+            )?,
+        };
+        Ok((name.clone(), parse_toml(&text, name)?))
+    }
+
+    fn documents(
+        &self,
+        key: impl Fn(&Settings) -> &Option<Vec<String>>,
+        blobs: &mut Blobs,
+    ) -> Result<Vec<Document>> {
+        let Some((paths, layer)) = self.pick(key) else { return Ok(Vec::new()) };
+        let document = |path: &String| {
+            let text = self.mask.text(&decode(&layer.read(self.repo, path)?, path)?);
+            let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect();
+            Ok(Document { path: parts.join("/"), content: blobs.add(text) })
+        };
+        paths.iter().map(document).collect()
+    }
+}

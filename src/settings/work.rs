@@ -1,0 +1,157 @@
+//! What is to be done and how it is checked: task, criteria, checks and budgets, for each slice.
+
+use super::{BudgetEntry, CheckEntry, CriterionEntry, Drafter, test_commands};
+use crate::error::{Error, Result};
+use crate::events::{Budget, Check, CheckCommand, Criterion, Oid, Protocol, Slice};
+use crate::ledger::Blobs;
+use crate::rules::max_rounds;
+
+const CHECK_TIMEOUT_MS: u64 = 30 * 60_000;
+
+impl CheckEntry {
+    pub(super) fn command(&self) -> String {
+        self.run.trim().replace("\r\n", "\n")
+    }
+}
+
+impl Drafter<'_> {
+    /// The case's work; one slice unless the settings cut it up.
+    pub(super) fn slices(
+        &self,
+        work: Option<&Oid>,
+        has_voices: bool,
+        blobs: &mut Blobs,
+        chosen: &mut Vec<String>,
+    ) -> Result<Vec<Slice>> {
+        let checks = self.check_entries(work, chosen)?;
+        if checks.is_empty() && !has_voices && self.pick(|settings| &settings.seats).is_none() {
+            let error = Error::input("no test command was found, and the built-in panel needs one");
+            return Err(error.hint("name it with `--check 'COMMAND'`, or under `checks` in tribunal.toml"));
+        }
+        let budget =
+            self.layers.iter().fold(BudgetEntry::default(), |budget, layer| budget.or(layer.settings.budget));
+        let (task, criteria) =
+            (self.value(|settings| &settings.task), self.value(|settings| &settings.criteria));
+        let Some(entries) =
+            self.layers.iter().map(|layer| &layer.settings.slices).find(|slices| !slices.is_empty())
+        else {
+            if self.request.with_doer && task.trim().is_empty() && criteria.is_empty() {
+                return Err(Error::input("there is no task to do")
+                    .hint("give one in quotes, or name a case file with `--case`"));
+            }
+            return Ok(vec![self.slice(&task, &criteria, &checks, budget, has_voices, blobs)?]);
+        };
+        let slice = |entry: &super::SliceEntry| {
+            let own_task = entry.task.as_deref().unwrap_or_default();
+            let mut own = entry.criteria.clone();
+            own.extend((own.is_empty()).then(|| CriterionEntry { id: None, text: own_task.into() }));
+            let (criteria, checks) = ([&criteria[..], &own].concat(), [&checks[..], &entry.checks].concat());
+            self.slice(
+                format!("{own_task}\n\n{task}").trim(),
+                &criteria,
+                &checks,
+                entry.budget.or(budget),
+                has_voices,
+                blobs,
+            )
+        };
+        entries.iter().map(slice).collect()
+    }
+
+    fn check_entries(&self, work: Option<&Oid>, chosen: &mut Vec<String>) -> Result<Vec<CheckEntry>> {
+        let entry = |run: &String| CheckEntry { run: run.clone(), ..CheckEntry::default() };
+        let flagged: Vec<CheckEntry> = self.request.checks.iter().map(entry).collect();
+        if self.protocol() == Protocol::Lenses {
+            return Ok(Vec::new());
+        }
+        // `--check` adds to a case file's checks, and stands in for the project's.
+        match self.pick(|settings| &settings.checks) {
+            Some((written, layer)) if flagged.is_empty() || !std::ptr::eq(layer, self.project()) => {
+                Ok([&written[..], &flagged].concat())
+            }
+            _ if !flagged.is_empty()
+                || !self.request.paths.is_empty()
+                || self.protocol() == Protocol::Plan =>
+            {
+                Ok(flagged)
+            }
+            _ => {
+                let mut commands = test_commands(self.repo, self.base)?;
+                if let Some(work) = work.filter(|_| commands.is_empty()) {
+                    commands = test_commands(self.repo, work)?;
+                }
+                chosen.extend(
+                    commands.iter().map(|command| format!("The project's tests are run with `{command}`")),
+                );
+                Ok(commands.iter().map(entry).collect())
+            }
+        }
+    }
+
+    fn slice(
+        &self,
+        task: &str,
+        criteria: &[CriterionEntry],
+        checks: &[CheckEntry],
+        budget: BudgetEntry,
+        has_voices: bool,
+        blobs: &mut Blobs,
+    ) -> Result<Slice> {
+        let tidy = |text: &str| self.mask.text(text.trim()).replace("\r\n", "\n");
+        let is_untasked = task.trim().is_empty() && criteria.is_empty();
+        let task = match tidy(task) {
+            task if !task.is_empty() => task,
+            _ if !self.request.paths.is_empty() => format!("Review {}", self.request.paths.join(", ")),
+            _ => "Review the change".into(),
+        };
+        let only = match () {
+            () if !is_untasked => &task,
+            () if !self.request.paths.is_empty() => {
+                "The named files are sound, complete and clear enough to act on."
+            }
+            () if has_voices => "The change does what it sets out to do, and breaks nothing that worked.",
+            () => "The checks pass and exercise the change.",
+        };
+        let criterion = |(number, entry): (usize, &CriterionEntry)| Criterion {
+            id: entry.id.clone().unwrap_or_else(|| format!("AC{number}")),
+            text: tidy(&entry.text),
+        };
+        let mut criteria: Vec<Criterion> = (1..).zip(criteria).map(criterion).collect();
+        criteria.extend(criteria.is_empty().then(|| Criterion { id: "AC1".into(), text: only.into() }));
+
+        let mut check = |(number, entry): (usize, &CheckEntry)| {
+            let command = self.without_secrets(&entry.command())?.to_owned();
+            Ok(Check {
+                id: entry
+                    .id
+                    .clone()
+                    .unwrap_or_else(|| if number == 1 { "tests".into() } else { format!("check-{number}") }),
+                run: if entry.hidden {
+                    CheckCommand::Hidden(blobs.add(command))
+                } else {
+                    CheckCommand::Visible(command)
+                },
+                covers: if is_untasked { vec!["AC1".into()] } else { entry.covers.clone() },
+                timeout_ms: entry.timeout.map_or(CHECK_TIMEOUT_MS, |span| span.0),
+            })
+        };
+        let most_rounds = max_rounds(self.protocol());
+        let budget = Budget {
+            rounds: budget.rounds.unwrap_or(3).min(if self.protocol() == Protocol::Panel {
+                u32::MAX
+            } else {
+                most_rounds
+            }),
+            dispatches: budget.dispatches.unwrap_or(5),
+            tokens: budget.tokens,
+            cost: budget.cost,
+            time_ms: budget.time.map(|span| span.0),
+        };
+        Ok(Slice {
+            checks: (1..).zip(checks).map(&mut check).collect::<Result<_>>()?,
+            task,
+            criteria,
+            budget,
+        })
+    }
+}

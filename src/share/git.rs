@@ -1,0 +1,211 @@
+//! A git remote: one ref whose commits only ever add files, one for each version of a record.
+
+use std::time::Duration;
+
+use super::{Outgoing, Remote, Version, rewound};
+use crate::error::{Error, Result};
+use crate::events::{Digest, Oid, to_json};
+use crate::git::{Objects, Repo, nul_separated, parse_id};
+use crate::ledger::Parcel;
+use crate::wall::secrets::without_password;
+
+const LEDGER_REF: &str = "refs/tribunal/ledger";
+/// Each lost race means that another writer has won, so this bounds the writers, not the waiting.
+const MAX_RACES: u32 = 200;
+
+pub struct GitRemote<'a> {
+    repo: &'a Repo,
+    address: String,
+    /// Where the remote's ref was last seen.
+    seen_ref: String,
+    tip: Option<Oid>,
+    objects: Option<Objects>,
+}
+
+fn path(version: &Version) -> String {
+    let record = version.record.to_string();
+    format!("records/{}/{record}-{}-{}.json", &record[..2], version.events, version.last)
+}
+
+fn version(path: &str) -> Option<Version> {
+    let mut parts = path.rsplit('/').next()?.strip_suffix(".json")?.split('-');
+    let version = Version {
+        record: parts.next()?.parse().ok()?,
+        events: parts.next()?.parse().ok()?,
+        last: parts.next()?.parse().ok()?,
+    };
+    (self::path(&version) == path).then_some(version)
+}
+
+impl<'a> GitRemote<'a> {
+    pub fn new(repo: &'a Repo, address: &str) -> Result<Self> {
+        let url = repo.git().args(["ls-remote", "--get-url", "--end-of-options", address]).text()?;
+        if url == address && !address.contains([':', '/']) && !repo.root.join(address).exists() {
+            return Err(Error::input(format!("there is no remote `{address}`"))
+                .hint("name one of `git remote`, or give an address"));
+        }
+        let seen_ref = format!("refs/tribunal/seen/{}", Digest::of(without_password(&url)).short());
+        Ok(Self { repo, address: address.into(), seen_ref, tip: None, objects: None })
+    }
+
+    fn unreachable(&self, error: Error) -> Error {
+        let shown = without_password(&self.address);
+        Error::failure(error.message.replace(&self.address, &shown))
+            .at(shown)
+            .hint("your own ledger is as it was; try again later")
+    }
+
+    /// Fetches the ref, and makes sure that it still has all that it had.
+    fn fetch(&mut self) -> Result<()> {
+        let (git, name) = (|| self.repo.git(), without_password(&self.address));
+        let seen = git()
+            .args(["rev-parse", "--verify", "--quiet", &self.seen_ref])
+            .answer()?
+            .map(|id| parse_id(&id))
+            .transpose()?;
+        let listed = git()
+            .args(["ls-remote", "--end-of-options", &self.address, LEDGER_REF])
+            .text()
+            .map_err(|e| self.unreachable(e))?;
+        let tip = listed
+            .lines()
+            .filter_map(|line| line.strip_suffix(LEDGER_REF)?.strip_suffix('\t'))
+            .next()
+            .map(parse_id)
+            .transpose()?;
+        match (&seen, &tip) {
+            (Some(_), None) => return Err(rewound(&name, "its ledger is gone")),
+            (_, Some(tip)) if seen.as_ref() != Some(tip) => {
+                let fetch = [
+                    "fetch",
+                    "--quiet",
+                    "--no-tags",
+                    "--no-write-fetch-head",
+                    "--no-recurse-submodules",
+                    "--end-of-options",
+                ];
+                git()
+                    .args(fetch)
+                    .args([&self.address, LEDGER_REF])
+                    .run()
+                    .map_err(|error| self.unreachable(error))?;
+                if let Some(seen) = &seen {
+                    let is_ahead = git()
+                        .args(["merge-base", "--is-ancestor", seen.as_str(), tip.as_str()])
+                        .answer()?
+                        .is_some();
+                    let lost = [
+                        "diff-tree",
+                        "-r",
+                        "--no-renames",
+                        "--name-only",
+                        "--diff-filter=a",
+                        seen.as_str(),
+                        tip.as_str(),
+                        "--",
+                        "records",
+                    ];
+                    if !is_ahead || !self.repo.git_on_objects().args(lost).bytes()?.is_empty() {
+                        return Err(rewound(&name, "it no longer has all the cases that it had"));
+                    }
+                }
+                git().args(["update-ref", &self.seen_ref, tip.as_str()]).run()?;
+            }
+            _ => {}
+        }
+        (self.tip, self.objects) = (tip, None);
+        Ok(())
+    }
+
+    /// A commit on the tip that adds `outgoing`.
+    fn commit(&self, outgoing: &[Outgoing]) -> Result<Oid> {
+        let branch = format!("refs/tribunal/outgoing/{}", std::process::id());
+        let mut stream = format!(
+            "commit {branch}\nmark :1\ncommitter tribunal <tribunal@localhost> now\ndata 10\nAdd cases\n"
+        );
+        stream.extend(self.tip.iter().map(|tip| format!("from {tip}\n")));
+        let mut stream = stream.into_bytes();
+        let mut objects = Objects::open(self.repo)?;
+        for Outgoing { version, parcel, sources, .. } in outgoing {
+            let is_there = self
+                .tip
+                .as_ref()
+                .map(|tip| objects.get(&format!("{tip}:{}", path(version))))
+                .transpose()?
+                .flatten()
+                .is_some();
+            if !is_there {
+                let json = to_json(parcel);
+                stream.extend(
+                    [
+                        format!("M 644 inline {}\ndata {}\n", path(version), json.len()).as_bytes(),
+                        &json,
+                        b"\n",
+                    ]
+                    .concat(),
+                );
+                stream.extend(
+                    sources.iter().flat_map(|tree| format!("M 040000 {tree} trees/{tree}\n").into_bytes()),
+                );
+            }
+        }
+        // The mark is printed, and the ref is dropped again before it is written.
+        let nothing = "0".repeat(self.repo.empty_tree().as_str().len());
+        stream.extend(format!("\nget-mark :1\nreset {branch}\nfrom {nothing}\n\n").bytes());
+        self.repo.git().args(["fast-import", "--quiet", "--force", "--date-format=now"]).input(stream).id()
+    }
+}
+
+impl Remote for GitRemote<'_> {
+    fn list(&mut self) -> Result<Vec<Version>> {
+        self.fetch()?;
+        let Some(tip) = &self.tip else { return Ok(Vec::new()) };
+        let listed = self
+            .repo
+            .git_on_objects()
+            .args(["ls-tree", "-r", "-z", "--name-only", "--full-tree", tip.as_str(), "records"])
+            .bytes()?;
+        Ok(nul_separated(&listed).filter_map(|path| version(str::from_utf8(path).ok()?)).collect())
+    }
+
+    fn get(&mut self, version: &Version) -> Result<Parcel> {
+        let objects = match &mut self.objects {
+            Some(objects) => objects,
+            none => none.insert(Objects::open(self.repo)?),
+        };
+        let json = self.tip.as_ref().map(|tip| objects.file(tip, &path(version))).transpose()?.flatten();
+        Parcel::read(&json.unwrap_or_default())
+            .map_err(|error| Error::failure(error).at(format_args!("case {}", version.record.short())))
+    }
+
+    fn put(&mut self, outgoing: &[Outgoing]) -> Result<()> {
+        for race in 0..MAX_RACES {
+            let (before, commit) = (self.tip.clone(), self.commit(outgoing)?);
+            let push = [
+                "push",
+                "--quiet",
+                "--no-verify",
+                "--no-follow-tags",
+                "--no-recurse-submodules",
+                "--end-of-options",
+            ];
+            let Err(error) =
+                self.repo.git().args(push).args([&self.address, &format!("{commit}:{LEDGER_REF}")]).run()
+            else {
+                self.tip = Some(commit.clone());
+                return self.repo.git().args(["update-ref", &self.seen_ref, commit.as_str()]).run();
+            };
+            let jitter = getrandom::u32().unwrap_or(0) % (20 * race.min(10) + 20);
+            std::thread::sleep(Duration::from_millis(jitter.into()));
+            self.fetch()?;
+            if self.tip == before && !error.message.contains("lock") {
+                return Err(self.unreachable(error));
+            }
+        }
+        Err(Error::failure("other writers kept getting in first").hint("run `tribunal push` again"))
+    }
+
+    fn forget(&mut self) -> Result<()> {
+        self.repo.git().args(["update-ref", "-d", &self.seen_ref]).run()
+    }
+}

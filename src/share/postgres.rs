@@ -1,0 +1,1 @@
+//! PostgreSQL as an organisation's ledger.

@@ -1,0 +1,430 @@
+//! The outcome of a case. Doc comments here are the descriptions in its JSON Schema.
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{FindingView, words};
+use crate::error::Result;
+use crate::events::{
+    Budget, Call, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage, Verdict, WallKind,
+};
+use crate::ledger::Ledger;
+use crate::rules::{
+    self, Case, Consensus, DispatchEnd, Ending, Independence, Pass, Round, Setback, Spending,
+};
+
+/// How much of the end of a failed check's or a script's output is shown.
+const OUTPUT_LINES: usize = 20;
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Outcome {
+    pub case: Digest,
+    /// Null while the case is under way.
+    pub verdict: Option<Verdict>,
+    /// The protocol's own word for the verdict, where it has one.
+    pub status: Option<&'static str>,
+    /// How the case lets `tree` through the gate; null where it does not.
+    pub pass: Option<Pass>,
+    pub abandoned: bool,
+    /// The rule that decided, in words.
+    pub reasons: Vec<String>,
+    /// From 0 to 1, to four places; null where there is none.
+    pub overall: Option<f64>,
+    pub overall_exact: Option<Fraction>,
+    pub target: Option<Decimal>,
+    pub rounds: usize,
+    /// The doer's.
+    pub dispatches: u32,
+    pub budget: Budget,
+    pub spent: Spending,
+    pub base: Oid,
+    pub tree: Option<Oid>,
+    /// Where a doer's result is.
+    pub branch: Option<String>,
+    pub protocol: Protocol,
+    pub rubric: String,
+    pub task: String,
+    /// Where not empty, only these files were judged.
+    pub paths: Vec<String>,
+    pub changed: Vec<String>,
+    pub independence: Independence,
+    /// A trial was allowed the doer's own model family.
+    pub same_family: bool,
+    pub wall: WallKind,
+    pub requester: String,
+    pub operator: PublicKey,
+    #[schemars(with = "String")]
+    pub opened: DateTime<Utc>,
+    #[schemars(with = "String")]
+    pub updated: DateTime<Utc>,
+    pub criteria: Vec<CriterionView>,
+    pub checks: Vec<CheckView>,
+    pub seats: Vec<SeatView>,
+    /// The latest round's.
+    pub scores: Vec<ScoreView>,
+    /// Every finding of every round, matching ones included.
+    pub findings: Vec<FindingView>,
+    pub history: Vec<RoundView>,
+    pub work: Vec<DispatchView>,
+    pub decisions: Vec<DecisionView>,
+    /// What the doer asks, or why it is blocked.
+    pub question: Option<String>,
+    /// The doer's concerns, which no reviewer saw.
+    pub concerns: Vec<String>,
+    pub interruptions: Vec<String>,
+    /// Seats whose answers must come from elsewhere.
+    pub waiting: Vec<String>,
+    pub slices: Vec<SliceView>,
+    pub next: Vec<NextView>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct CriterionView {
+    pub id: String,
+    pub text: String,
+    /// Checks, seats and decisions.
+    pub vouched_by: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct CheckView {
+    pub id: String,
+    /// Null for a hidden check.
+    pub run: Option<String>,
+    /// Null until it has run.
+    pub passed: Option<bool>,
+    pub timed_out: bool,
+    pub millis: Option<u64>,
+    /// The end of a failed check's output.
+    pub output: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct SeatView {
+    pub name: String,
+    #[schemars(with = "String")]
+    pub role: Role,
+    pub agent: String,
+    pub model: Option<String>,
+    pub family: Option<String>,
+    pub key: PublicKey,
+    pub voice: bool,
+    pub remote: bool,
+    /// Tribunal did not confine it: a person, or a machine with no wall.
+    pub unwalled: bool,
+    /// Its top concern in the latest round.
+    pub summary: Option<String>,
+    pub recommendation: Option<Verdict>,
+    /// Why each of its invalid answers in the latest round was thrown out.
+    pub faults: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct ScoreView {
+    pub dimension: String,
+    pub weight: Decimal,
+    /// Out of 10; null with no quorum or in a deadlock.
+    pub consensus: Option<f64>,
+    pub blocked: bool,
+    pub votes: Vec<VoteView>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct VoteView {
+    pub seat: String,
+    pub score: u8,
+    /// Its score before synthesis, where it changed.
+    pub first: Option<u8>,
+    pub confidence: Option<Decimal>,
+    pub dissent: bool,
+    /// Why it counts for nothing.
+    pub thrown_out: Option<&'static str>,
+    pub rationale: String,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct RoundView {
+    pub round: usize,
+    pub tree: Oid,
+    /// What its tree last earned.
+    pub verdict: Option<Verdict>,
+    pub overall: Option<f64>,
+    pub scores: Vec<ScoreView>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct DispatchView {
+    #[serde(flatten)]
+    pub call: Call,
+    #[schemars(with = "String")]
+    pub started: DateTime<Utc>,
+    pub usage: Option<Usage>,
+    pub interrupted: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct DecisionView {
+    pub by: String,
+    pub key: PublicKey,
+    #[schemars(with = "String")]
+    pub time: DateTime<Utc>,
+    pub rulings: Vec<Ruling>,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct SliceView {
+    pub task: String,
+    /// Null for a slice after this one.
+    pub case: Option<Digest>,
+    pub verdict: Option<Verdict>,
+    pub tree: Option<Oid>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct NextView {
+    pub what: String,
+    pub command: String,
+}
+
+impl Outcome {
+    /// `ledger` supplies the outputs that are quoted, and earlier slices.
+    pub fn of(case: &Case, ledger: &Ledger) -> Result<Self> {
+        let (terms, judgement) = (case.terms(), case.verdict());
+        let overall = judgement.and_then(|judgement| judgement.overall);
+        let question = match &case.doer.setback {
+            Some(Setback::Asks(words) | Setback::Blocked(words)) => Some(words.clone()),
+            _ => None,
+        };
+        let concerns = case.doer.builds.iter().flat_map(|build| &build.concerns);
+        let open = case.dispatches.iter().filter(|dispatch| dispatch.end.is_none() && case.ending.is_none());
+        let waiting: Vec<String> = open
+            .filter_map(|d| case.seat(&d.call.seat))
+            .filter(|seat| seat.is_away())
+            .map(|seat| seat.name.clone())
+            .collect();
+        Ok(Self {
+            case: case.id,
+            verdict: judgement.map(|judgement| judgement.verdict),
+            status: case.status(),
+            pass: case.pass().map(|(pass, _)| pass),
+            abandoned: case.ending == Some(Ending::Abandoned),
+            reasons: judgement.map(|judgement| words::reasons(case, judgement)).unwrap_or_default(),
+            overall: overall.map(Fraction::rounded),
+            overall_exact: overall,
+            target: (!terms.dimensions().is_empty()).then_some(terms.rubric.target),
+            rounds: case.rounds.len(),
+            dispatches: case.doer.spent,
+            budget: case.budget,
+            spent: case.spending(),
+            base: terms.base.clone(),
+            tree: case.judged_tree().cloned(),
+            branch: None,
+            protocol: terms.protocol,
+            rubric: terms.rubric.name.clone(),
+            task: terms.task.clone(),
+            paths: terms.paths.clone(),
+            changed: case.artifact().map(|artifact| artifact.offer.changed.clone()).unwrap_or_default(),
+            independence: rules::independence(terms),
+            same_family: terms.same_family && terms.protocol == Protocol::Trial,
+            wall: case.frozen.wall,
+            requester: case.person_name(case.operator),
+            operator: case.operator,
+            opened: case.opened,
+            updated: case.updated,
+            criteria: (terms.criteria.iter())
+                .map(|c| CriterionView {
+                    id: c.id.clone(),
+                    text: c.text.clone(),
+                    vouched_by: case.vouched_by(c),
+                })
+                .collect(),
+            checks: checks(case, ledger)?,
+            seats: seats(case),
+            scores: case.round().map(|round| scores(case, round)).unwrap_or_default(),
+            findings: FindingView::all(case, ledger)?,
+            history: history(case),
+            work: case.dispatches.iter().map(DispatchView::of).collect(),
+            decisions: (case.decisions.iter())
+                .map(|made| DecisionView {
+                    by: case.person_name(made.author),
+                    key: made.author,
+                    time: made.time,
+                    rulings: made.decision.rulings.clone(),
+                    reason: made.decision.reason.clone(),
+                })
+                .collect(),
+            question,
+            concerns: concerns.map(|concern| format!("{}: {}", concern.kind, concern.text)).collect(),
+            interruptions: case.interruptions.clone(),
+            next: words::next_steps(case, &waiting),
+            waiting,
+            slices: slices(case, ledger)?,
+        })
+    }
+
+    /// For a case whose checks are to be run through a handoff.
+    pub fn wait_for_checks(&mut self) {
+        self.waiting = vec!["checks".into()];
+        self.next = words::handoff_steps(self.case, &self.waiting);
+    }
+
+    /// The first of each group of matching findings.
+    pub fn distinct_findings(&self) -> impl Iterator<Item = &FindingView> {
+        self.findings.iter().filter(|finding| finding.shown_with.is_none())
+    }
+
+    /// The other findings of `first`'s group.
+    pub fn shown_with<'a>(&'a self, first: &'a FindingView) -> impl Iterator<Item = &'a FindingView> {
+        first
+            .matches
+            .iter()
+            .map(|id| &self.findings[id.0 - 1])
+            .filter(|other| other.shown_with == Some(first.id))
+    }
+}
+
+impl DispatchView {
+    fn of(dispatch: &rules::DispatchRecord) -> Self {
+        let (usage, interrupted) = match &dispatch.end {
+            Some(DispatchEnd::Answered { usage, .. }) => (Some(usage.clone()), None),
+            Some(DispatchEnd::Interrupted(cause)) => (None, Some(cause.clone())),
+            None => (None, None),
+        };
+        Self { call: dispatch.call.clone(), started: dispatch.started, usage, interrupted }
+    }
+}
+
+pub(super) fn output_tail(ledger: &Ledger, output: Digest) -> Result<String> {
+    let output = ledger.text(output)?;
+    let lines: Vec<&str> = output.trim_end().lines().collect();
+    Ok(lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n"))
+}
+
+fn checks(case: &Case, ledger: &Ledger) -> Result<Vec<CheckView>> {
+    let (terms, checked) = (case.terms(), case.artifact().and_then(|artifact| artifact.checked.as_ref()));
+    let setup = terms
+        .workspace
+        .setup
+        .as_deref()
+        .map(|setup| ("setup", Some(setup), checked.and_then(|c| c.setup.as_ref())));
+    let ran = |index: usize| Some(&checked?.checks.get(index)?.run);
+    let checks = terms
+        .checks
+        .iter()
+        .enumerate()
+        .map(|(index, check)| (check.id.as_str(), check.visible(), ran(index)));
+    let view = |(id, command, run): (&str, Option<&str>, Option<&crate::events::Run>)| {
+        let failed = run.filter(|run| !run.passed() && command.is_some());
+        Ok(CheckView {
+            id: id.into(),
+            run: command.map(Into::into),
+            passed: run.map(|run| run.passed()),
+            timed_out: run.is_some_and(|run| run.exit.is_none()),
+            millis: run.map(|run| run.millis),
+            output: failed.map(|run| output_tail(ledger, run.output)).transpose()?,
+        })
+    };
+    setup.into_iter().chain(checks).map(view).collect()
+}
+
+fn seats(case: &Case) -> Vec<SeatView> {
+    let terms = case.terms();
+    let view = |(index, seat): (usize, &crate::events::Seat)| {
+        let review = case
+            .round()
+            .and_then(|round| round.reviews().find(|(sat, _)| *sat == index))
+            .map(|(_, review)| review);
+        let sittings =
+            case.round().into_iter().flat_map(|round| &round.hearings).flat_map(|hearing| &hearing.sittings);
+        let tries = sittings.filter(|sitting| sitting.seat == index).flat_map(|sitting| &sitting.tries);
+        let answers =
+            case.dispatches.iter().filter(|d| d.call.seat == seat.name).filter_map(|d| match &d.end {
+                Some(DispatchEnd::Answered { usage, wall }) => Some((usage, *wall)),
+                _ => None,
+            });
+        SeatView {
+            name: seat.name.clone(),
+            role: seat.role,
+            agent: seat.agent.label().into(),
+            model: answers
+                .clone()
+                .filter_map(|(usage, _)| usage.model.clone())
+                .next_back()
+                .or_else(|| seat.model.clone()),
+            family: seat.family.clone(),
+            key: seat.key,
+            voice: seat.voice,
+            remote: seat.remote,
+            unwalled: answers.clone().any(|(_, wall)| wall == WallKind::None),
+            summary: review.map(|review| review.summary.clone()).filter(|summary| !summary.is_empty()),
+            recommendation: review.and_then(|review| review.recommendation),
+            faults: tries.filter_map(|tried| tried.fault.clone()).collect(),
+        }
+    };
+    terms.seats.iter().chain(&terms.doers).enumerate().map(view).collect()
+}
+
+fn scores(case: &Case, round: &Round) -> Vec<ScoreView> {
+    let view = |(index, dimension): (usize, &crate::events::Dimension)| {
+        let tally = round.tally(index);
+        let vote = |vote: &rules::Vote| VoteView {
+            seat: case.terms().seats[vote.seat].name.clone(),
+            score: vote.score.score,
+            first: vote.first,
+            confidence: vote.score.confidence,
+            dissent: vote.thrown_out.is_none() && tally.dissent.contains(&vote.score.score),
+            thrown_out: vote.thrown_out,
+            rationale: vote.score.rationale.clone(),
+        };
+        ScoreView {
+            dimension: dimension.name.clone(),
+            weight: dimension.weight,
+            consensus: if let Consensus::Agreed(score) = tally.consensus {
+                Some(score.rounded())
+            } else {
+                None
+            },
+            blocked: tally.blocked,
+            votes: round.votes.iter().filter(|vote| vote.dimension == index).map(vote).collect(),
+        }
+    };
+    case.terms().dimensions().iter().enumerate().filter(|_| round.closed).map(view).collect()
+}
+
+fn history(case: &Case) -> Vec<RoundView> {
+    let view = |(round, sat): (usize, &Round)| RoundView {
+        round,
+        tree: sat.tree.clone(),
+        verdict: sat.verdict,
+        overall: sat.overall(case.terms().dimensions()).filter(|_| sat.closed).map(Fraction::rounded),
+        scores: scores(case, sat),
+    };
+    (1..).zip(&case.rounds).map(view).collect()
+}
+
+fn slices(case: &Case, ledger: &Ledger) -> Result<Vec<SliceView>> {
+    let Some(series) = &case.terms().series else { return Ok(Vec::new()) };
+    let mut views: Vec<_> = series
+        .slices
+        .iter()
+        .map(|s| SliceView { task: s.task.clone(), case: None, verdict: None, tree: None })
+        .collect();
+    let mut slice = Some(case.clone());
+    for view in views.iter_mut().take(series.index + 1).rev() {
+        let Some(done) = slice else { break };
+        view.case = Some(done.id);
+        (view.verdict, view.tree) = done
+            .verdict()
+            .map_or((None, None), |judgement| (Some(judgement.verdict), judgement.tree.clone()));
+        slice = done
+            .terms()
+            .series
+            .as_ref()
+            .and_then(|series| series.previous)
+            .map(|id| ledger.case(id))
+            .transpose()?;
+    }
+    Ok(views)
+}

@@ -1,0 +1,232 @@
+//! Reasons and next steps in words, and text made safe to show.
+
+use std::mem::discriminant;
+
+use super::NextView;
+use crate::events::{Judgement, Reason, Ruling, Usage, Verdict};
+use crate::rules::{Case, Choice, Ending, Move, Setback};
+
+const MAX_NAMED: usize = 12;
+
+/// `text` with control characters and direction overrides spelt out, so that it cannot act on a terminal.
+pub fn plain(text: &str) -> String {
+    let acts = |character: char| {
+        (character.is_control() && character != '\n')
+            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character {
+            '\t' => shown.push_str("    "),
+            _ if acts(character) => shown.extend(character.escape_unicode()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// `text` on one line of at most `most` characters.
+pub fn brief(text: &str, most: usize) -> String {
+    let line = plain(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    if line.chars().count() <= most {
+        line
+    } else {
+        line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+    }
+}
+
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn duration(millis: u64) -> String {
+    match millis {
+        0..1000 => format!("{millis} ms"),
+        1000..60_000 => format!("{:.1} s", millis as f64 / 1000.0),
+        _ => format!("{} min {} s", millis / 60_000, millis / 1000 % 60),
+    }
+}
+
+/// Time, and tokens and money where they are known.
+pub fn cost(millis: u64, tokens: u64, cost: Option<crate::events::Decimal>) -> String {
+    let parts = [
+        Some(duration(millis)),
+        (tokens > 0).then(|| count(tokens, "token")),
+        cost.map(|cost| format!("${:.2}", f64::from(cost))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0))
+    }
+}
+
+/// One sentence for each kind of reason.
+pub fn reasons(case: &Case, judgement: &Judgement) -> Vec<String> {
+    let mut kinds: Vec<Vec<&Reason>> = Vec::new();
+    for reason in &judgement.reasons {
+        match kinds.iter_mut().find(|kind| discriminant(kind[0]) == discriminant(reason)) {
+            Some(kind) => kind.push(reason),
+            None => kinds.push(vec![reason]),
+        }
+    }
+    let sentence = |kind: &Vec<&Reason>| {
+        let mut subjects: Vec<String> =
+            kind.iter().filter_map(|reason| describe(case, judgement, reason).1).collect();
+        if subjects.len() > MAX_NAMED {
+            let more = subjects.drain(MAX_NAMED..).count();
+            subjects.push(format!("and {more} more"));
+        }
+        let lead = describe(case, judgement, kind[0]).0;
+        if subjects.is_empty() { lead } else { format!("{lead}: {}", subjects.join(", ")) }
+    };
+    let mut sentences: Vec<String> = kinds.iter().map(sentence).collect();
+    if sentences.is_empty() {
+        let scored = if judgement.overall.is_some() { "The scores meet the target, no" } else { "No" };
+        sentences.push(format!("{scored} defect stands, and every criterion is vouched for"));
+    }
+    sentences.extend(match &case.ending {
+        Some(Ending::Accepted(accepted)) if accepted.verdict == Verdict::Ship => {
+            Some("A person approved it".into())
+        }
+        Some(Ending::Accepted(_)) => Some("A person accepted the caveats".into()),
+        Some(Ending::Overridden(_)) => {
+            Some("A person overrode the verdict: it passes as an exception".into())
+        }
+        Some(Ending::Abandoned) | None => None,
+    });
+    sentences
+}
+
+/// What a reason says, and what it says it of.
+pub fn describe(case: &Case, judgement: &Judgement, reason: &Reason) -> (String, Option<String>) {
+    let target = f64::from(case.terms().rubric.target);
+    let overall = judgement.overall.map_or(0.0, |overall| overall.rounded());
+    let of = |lead: &str, subject: &dyn std::fmt::Display| (lead.to_owned(), Some(subject.to_string()));
+    let alone = |lead: &str| (lead.to_owned(), None);
+    match reason {
+        Reason::Abandoned => alone("A person abandoned the case"),
+        Reason::Interrupted => {
+            of("One step was interrupted three times", &case.interruptions.last().map_or("", String::as_str))
+        }
+        Reason::Spent(budget) => of("A budget is spent", budget),
+        Reason::Unfinished => alone("The work on this tree is not finished"),
+        Reason::DoerAsks => alone("The doer needs an answer"),
+        Reason::DoerBlocked => alone("The doer is blocked"),
+        Reason::NothingBuilt => match &case.doer.setback {
+            Some(Setback::NoAnswer(why)) => of("Nothing has been built", why),
+            Some(Setback::NothingNew) => of("Nothing has been built", &"the doer changed no file"),
+            Some(Setback::Concerns(concerns)) => of("The doer still has concerns", &concerns.join("; ")),
+            _ => alone("Nothing has been built"),
+        },
+        Reason::NoRoundLeft => alone("No round is left"),
+        Reason::NoDispatchLeft => alone("No dispatch is left for the doer"),
+        Reason::SetupFailed => alone("`setup` failed"),
+        Reason::CheckFailed(id) => of("Checks failed", id),
+        Reason::Protected(path) => of("Protected paths were changed", path),
+        Reason::StillFires(id) => of("Reproductions of earlier defects still fire", id),
+        Reason::Unsound(id) => of("A blocked dimension has a structural or unsafe defect", id),
+        Reason::LostSeat(name) => of("No valid answer in two tries from", name),
+        Reason::NoQuorum(name) => of("Fewer than two scores survive on", name),
+        Reason::Deadlock(name) => of("The scores are deadlocked on", name),
+        Reason::Confirmed(id) => of("Confirmed defects", id),
+        Reason::BlockedDimension(name) => of("Most scores are 3 or less on", name),
+        Reason::FarBelowTarget => {
+            alone(&format!("The overall {overall} is more than 0.10 under the target {target:.2}"))
+        }
+        Reason::TooFewRecommend => alone("Fewer than two of the three voices recommend the plan"),
+        Reason::Unapproved(id) => of("Fixes wait for a person's approval", id),
+        Reason::Open(id) => of("Defects that a person must rule on", id),
+        Reason::Unvouched(id) => of("Nothing vouches for", id),
+        Reason::Unread(path) => of("No seat could read", path),
+        Reason::BelowTarget => alone(&format!("The overall {overall} is under the target {target:.2}")),
+        Reason::Deferred(id) => of("Deferred", id),
+        Reason::Downgraded(id) => of("Defects downgraded to caveats", id),
+        Reason::Caveat(id) => of("Caveats stand", id),
+        Reason::PersonMerges => alone("Nothing was run, so a person decides on the merge"),
+    }
+}
+
+fn step(what: &str, command: String) -> NextView {
+    NextView { what: what.into(), command }
+}
+
+pub(super) fn handoff_steps(case: crate::events::Digest, waiting: &[String]) -> Vec<NextView> {
+    vec![
+        step(
+            &format!("Write the packet for {}", waiting.join(", ")),
+            format!("tribunal handoff {} --out handoff", case.short()),
+        ),
+        step("Take each answer in", "tribunal submit FILE".into()),
+    ]
+}
+
+pub(super) fn next_steps(case: &Case, waiting: &[String]) -> Vec<NextView> {
+    let id = case.id.short();
+    if !waiting.is_empty() {
+        return handoff_steps(case.id, waiting);
+    }
+    let terms = case.terms();
+    match case.pass() {
+        Some((_, tree)) if terms.next_slice(case.id, tree).is_some() => {
+            vec![step("Go on to the next slice", format!("tribunal resume {id}"))]
+        }
+        Some(_) if terms.paths.is_empty() && terms.protocol != crate::events::Protocol::Plan => {
+            vec![step("Commit this tree, then check the branch", "tribunal gate".into())]
+        }
+        _ => case.choices().iter().map(|choice| next_step(case, choice)).collect(),
+    }
+}
+
+pub fn next_step(case: &Case, choice: &Choice) -> NextView {
+    let id = case.id.short();
+    let resume = |what: &str| NextView { what: what.into(), command: format!("tribunal resume {id}") };
+    let rulings = match &choice.action {
+        Move::Resume => return resume("Go on"),
+        Move::Fix if case.artifacts.is_empty() => return resume("Do the work, then have it judged"),
+        Move::Fix => return resume("Fix what is listed, then have it judged"),
+        Move::Decide(rulings) => rulings,
+    };
+    let flags: Vec<String> = rulings.iter().map(flag).collect();
+    let what = match rulings.last() {
+        Some(Ruling::Fix(id)) => format!("Have {id} fixed"),
+        Some(Ruling::Dismiss(id))
+            if matches!(choice.about, Some(Reason::Unvouched(_) | Reason::Unread(_))) =>
+        {
+            format!("Vouch for {id} yourself")
+        }
+        Some(Ruling::Dismiss(id)) => format!("Dismiss {id}"),
+        Some(Ruling::Defer(id)) => format!("Leave {id} for later"),
+        Some(Ruling::Answer(_)) => "Answer the doer".into(),
+        Some(Ruling::Extend(_)) => "Extend the budgets".into(),
+        Some(Ruling::Retry) => "Try again".into(),
+        Some(Ruling::Accept) if !case.judge_artifact().verdict.is_shippable() => {
+            "Accept the earlier tree, with its caveats".into()
+        }
+        Some(Ruling::Accept) => "Accept the caveats".into(),
+        Some(Ruling::Abandon) => "Give up the case".into(),
+        Some(Ruling::Override) | None => "Ship it as an exception".into(),
+    };
+    NextView { what, command: format!("tribunal decide {id} {} --reason WHY", flags.join(" ")) }
+}
+
+/// A ruling as the flag of `decide` that makes it.
+pub fn flag(ruling: &Ruling) -> String {
+    let quoted = |text: &str| shlex::try_quote(text).map(String::from).unwrap_or_default();
+    match ruling {
+        Ruling::Fix(id) => format!("--fix {id}"),
+        Ruling::Dismiss(id) => format!("--dismiss {}", quoted(id)),
+        Ruling::Defer(id) => format!("--defer {id}"),
+        Ruling::Answer(text) => {
+            format!("--answer {}", if text.is_empty() { "TEXT".into() } else { quoted(text) })
+        }
+        Ruling::Extend(n) => format!("--extend {n}"),
+        Ruling::Retry => "--retry".into(),
+        Ruling::Accept => "--accept".into(),
+        Ruling::Abandon => "--abandon".into(),
+        Ruling::Override => "--override".into(),
+    }
+}

@@ -1,0 +1,109 @@
+//! The wall: one allow-list, enforced by the kernel through bubblewrap, Landlock or Seatbelt.
+
+mod bubblewrap;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod probe;
+mod process;
+mod seatbelt;
+pub mod secrets;
+pub mod supervisor;
+pub mod toolchains;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use probe::{choose, probe_kind};
+pub use process::{Finished, Launch, Output};
+
+use crate::error::{Context, Result};
+use crate::events::WallKind;
+
+pub type Env = BTreeMap<OsString, OsString>;
+
+/// Runs `work` on the calling thread, which is the one whose end supervised processes watch for.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().or_fail("cannot start")?.block_on(work)
+}
+
+/// A wall whose probe has passed on this machine.
+#[derive(Debug, Clone)]
+pub struct Wall {
+    pub kind: WallKind,
+    /// Folders can be mounted with throwaway changes, so they need not be copied.
+    pub overlays: bool,
+    /// The `tribunal` program, which supervises each process.
+    pub program: PathBuf,
+}
+
+/// What one process may reach. Nothing else is in sight.
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Package caches: readable, and writable to no lasting effect where overlays work.
+    pub caches: Vec<PathBuf>,
+    /// Out of reach, even inside one of the above.
+    pub hidden: Vec<PathBuf>,
+    /// The process's own folders, which `hidden` does not affect.
+    pub own_read: Vec<PathBuf>,
+    pub own_write: Vec<PathBuf>,
+    /// The workspace first, and then what is lent to it.
+    pub mounts: Vec<Mount>,
+    pub network: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Mount {
+    /// Changes stay. Only bubblewrap can show it at another path than its own.
+    Real { host: PathBuf, at: PathBuf },
+    /// Changes are thrown away.
+    Overlay { layers: Vec<PathBuf>, at: PathBuf },
+}
+
+impl Mount {
+    fn at(&self) -> &Path {
+        let (Self::Real { at, .. } | Self::Overlay { at, .. }) = self;
+        at
+    }
+}
+
+impl Wall {
+    /// Whether a workspace appears at the repository's own path.
+    pub fn remaps(&self) -> bool {
+        self.kind == WallKind::Bubblewrap
+    }
+}
+
+impl Policy {
+    /// Those of `paths` that exist and are not inside a hidden one, each with its real path.
+    fn reachable<'a>(&'a self, paths: &'a [PathBuf]) -> impl Iterator<Item = (&'a PathBuf, PathBuf)> {
+        let found = paths.iter().filter_map(|path| Some((path, path.canonicalize().ok()?)));
+        found.filter(|(_, real)| !self.hidden.iter().any(|hidden| real.starts_with(hidden)))
+    }
+
+    /// Everything readable and everything writable, as plain allow rules that step around what is hidden.
+    fn allow_lists(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let (mut read, mut write) = (self.own_read.clone(), self.own_write.clone());
+        write.extend(self.mounts.iter().map(|mount| mount.at().to_owned()));
+        self.reachable(&self.read)
+            .chain(self.reachable(&self.caches))
+            .for_each(|(_, real)| self.carve(real, &mut read));
+        self.reachable(&self.write).for_each(|(_, real)| self.carve(real, &mut write));
+        (read, write)
+    }
+
+    fn carve(&self, path: PathBuf, allowed: &mut Vec<PathBuf>) {
+        if !self.hidden.iter().any(|hidden| hidden.starts_with(&path)) {
+            allowed.push(path);
+        } else if !self.hidden.contains(&path) {
+            // A rule on a link would apply to its target, which may be hidden.
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            entries
+                .filter(|entry| !entry.path().is_symlink())
+                .for_each(|entry| self.carve(entry.path(), allowed));
+        }
+    }
+}

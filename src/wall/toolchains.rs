@@ -1,0 +1,125 @@
+//! What a process needs to read in order to run the machine's programs, and no more of the home folder.
+
+use std::path::{Path, PathBuf};
+
+use super::Env;
+
+const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /snap /gnu/store \
+                      /run/current-system /run/systemd/resolve /run/resolvconf /mnt/wsl/resolv.conf \
+                      /home/linuxbrew /System /Library /Applications /private/var/db /private/var/select";
+
+/// Toolchain managers: the variable that finds each, and its usual place in the home folder. Processes get a
+/// private HOME, so the variable is set for them.
+const MANAGERS: [(&str, &str); 12] = [
+    ("RUSTUP_HOME", ".rustup"),
+    ("PYENV_ROOT", ".pyenv"),
+    ("RBENV_ROOT", ".rbenv"),
+    ("NVM_DIR", ".nvm"),
+    ("VOLTA_HOME", ".volta"),
+    ("ASDF_DATA_DIR", ".asdf"),
+    ("MISE_DATA_DIR", ".local/share/mise"),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
+    ("SDKMAN_DIR", ".sdkman"),
+    ("GOMODCACHE", "go/pkg/mod"),
+    ("GOROOT", "sdk/go"),
+    ("JAVA_HOME", ".jdk"),
+];
+
+/// Variables that name a file of certificates or a folder of packages.
+const NAMED_PATHS: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+];
+
+/// What belongs with a `bin` folder. `share` is left out: under `~/.local` it holds logins and transcripts.
+const BESIDE_BIN: [&str; 7] = ["lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg", "share/git-core"];
+
+pub fn system() -> impl Iterator<Item = PathBuf> {
+    SYSTEM.split_whitespace().map(PathBuf::from)
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Toolchains {
+    pub read: Vec<PathBuf>,
+    pub caches: Vec<PathBuf>,
+    /// Variables that let tools find these under another HOME.
+    pub env: Env,
+    pub cargo_home: PathBuf,
+    home: PathBuf,
+}
+
+impl Toolchains {
+    pub fn find(env: &Env) -> Self {
+        let named = |name: &str| {
+            env.get(std::ffi::OsStr::new(name)).map(PathBuf::from).filter(|path| path.is_absolute())
+        };
+        let home = named("HOME").unwrap_or_else(|| "/nonexistent".into());
+        let cargo_home = named("CARGO_HOME").unwrap_or_else(|| home.join(".cargo"));
+        let mut found = Self {
+            read: system().collect(),
+            cargo_home: cargo_home.clone(),
+            home: home.clone(),
+            ..Self::default()
+        };
+
+        for (name, usual) in MANAGERS {
+            let folder = named(name).unwrap_or_else(|| home.join(usual));
+            if folder.is_dir() {
+                found.env.insert(name.into(), folder.clone().into());
+                found.allow(folder);
+            }
+        }
+        NAMED_PATHS.into_iter().filter_map(named).for_each(|path| found.allow(path));
+        if cargo_home.is_dir() {
+            found.env.insert("CARGO_HOME".into(), cargo_home.clone().into());
+            found.read.extend(["bin", "config.toml", "config"].map(|name| cargo_home.join(name)));
+            found.caches.extend(["registry", "git"].map(|name| cargo_home.join(name)));
+        }
+        let user_base = named("PYTHONUSERBASE").unwrap_or_else(|| home.join(".local"));
+        if user_base.join("lib").is_dir() {
+            found.read.push(user_base.join("lib"));
+            found.env.insert("PYTHONUSERBASE".into(), user_base.into());
+        }
+        found.read.extend([".local/share/uv/tools", ".local/share/pipx/venvs"].map(|tools| home.join(tools)));
+        let path = env.get(std::ffi::OsStr::new("PATH")).cloned().unwrap_or_default();
+        for folder in std::env::split_paths(&path).filter(|folder| folder.is_absolute()) {
+            found.read.extend(found.beside(&folder));
+        }
+        found
+    }
+
+    fn allow(&mut self, path: PathBuf) {
+        self.read.extend(self.is_narrow(&path).then_some(path));
+    }
+
+    /// Not the home folder, the temporary folder, or anything above them.
+    pub fn is_narrow(&self, path: &Path) -> bool {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        !real(&self.home).starts_with(real(path)) && !real(&std::env::temp_dir()).starts_with(real(path))
+    }
+
+    /// A folder of programs, and what belongs with it.
+    fn beside(&self, folder: &Path) -> Vec<PathBuf> {
+        if system().any(|system| folder.starts_with(system)) || !self.is_narrow(folder) {
+            return Vec::new();
+        }
+        let packages = folder.ancestors().filter(|above| above.ends_with("node_modules")).last();
+        let prefix = folder.parent().filter(|prefix| folder.ends_with("bin") && self.is_narrow(prefix));
+        let siblings = prefix.into_iter().flat_map(|prefix| BESIDE_BIN.map(|name| prefix.join(name)));
+        siblings.chain([packages.unwrap_or(folder).to_owned()]).collect()
+    }
+
+    /// What must be readable to run `program`: itself, and the installation that it links into.
+    pub fn of_program(&self, program: &Path) -> Vec<PathBuf> {
+        let real = program.canonicalize().unwrap_or_else(|_| program.to_owned());
+        let is_installed =
+            |folder: &&Path| folder.ends_with("bin") || folder.iter().any(|part| part == "node_modules");
+        let folders = [program, &real].into_iter().filter_map(Path::parent).filter(is_installed);
+        folders.flat_map(|folder| self.beside(folder)).chain([program.to_owned(), real.clone()]).collect()
+    }
+}

@@ -1,0 +1,178 @@
+//! Lending installed dependencies to a workspace, so that its tests run on its own code and not the checkout's.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use globset::{GlobBuilder, GlobSet};
+
+use super::{Workshop, Workspace};
+use crate::error::{Context, Result};
+use crate::events::WorkspaceTerms;
+use crate::git::{DEPENDENCY_FOLDERS, Repo, nul_separated, path_from};
+use crate::wall::Mount;
+use crate::wall::toolchains::Toolchains;
+
+/// Scripts and path files are small; anything larger in a `bin` folder is a binary.
+const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
+
+/// A checkout, or a workspace in which `setup` has run, and what it has to lend.
+pub struct Lender {
+    files: PathBuf,
+    /// The path that its files believe they are at.
+    known_as: PathBuf,
+    paths: Vec<PathBuf>,
+    /// Keeps a prepared workspace's files alive.
+    prepared: Option<Workspace>,
+}
+
+impl Lender {
+    pub(super) fn of_checkout(repo: &Repo, terms: &WorkspaceTerms) -> Result<Self> {
+        let mut wanted = GlobSet::builder();
+        for glob in terms.borrow.clone().unwrap_or_else(|| DEPENDENCY_FOLDERS.map(Into::into).into()) {
+            let glob = glob.trim_start_matches("./").trim_matches('/');
+            let pattern = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
+            wanted.add(
+                GlobBuilder::new(&pattern).literal_separator(true).build().or_input("`workspace.borrow`")?,
+            );
+        }
+        let wanted = wanted.build().or_input("`workspace.borrow`")?;
+        let listed = repo
+            .git()
+            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+            .bytes()?;
+        let ignored = nul_separated(&listed).map(|path| path_from(path).components().collect::<PathBuf>());
+        let mut paths: Vec<PathBuf> = ignored.filter(|path| wanted.is_match(path)).collect();
+        paths.sort();
+        paths.dedup_by(|inner, outer| inner.starts_with(outer));
+        Ok(Self { files: repo.root.clone(), known_as: repo.root.clone(), paths, prepared: None })
+    }
+
+    /// Lends everything that `setup` added to a workspace.
+    pub fn of_prepared(workshop: &Workshop, workspace: Workspace) -> Result<Self> {
+        let (files, known_as) = (workspace.files.clone(), workspace.path.clone());
+        let additions =
+            workspace.template.as_ref().map(|t| t.additions(&workshop.repo, &files, workspace.room.path()));
+        Ok(Self {
+            paths: additions.transpose()?.unwrap_or_default(),
+            files,
+            known_as,
+            prepared: Some(workspace),
+        })
+    }
+
+    /// The crates that `setup` fetched, if it had a folder of its own for them.
+    pub(super) fn cargo_home(&self) -> Option<PathBuf> {
+        Some(self.prepared.as_ref()?.home.join(".cargo"))
+            .filter(|folder| !folder.is_symlink() && folder.is_dir())
+    }
+
+    pub(super) fn lend(
+        &self,
+        workspace: &mut Workspace,
+        checkout: &Path,
+        toolchains: &Toolchains,
+    ) -> Result<()> {
+        let mut programs = Vec::new();
+        for path in &self.paths {
+            // The judged tree's own files win, and nothing is written through one of its links.
+            let is_taken = |above: &Path| {
+                checkout.join(above).symlink_metadata().is_ok_and(|found| above == path || !found.is_dir())
+            };
+            if path.ancestors().any(is_taken) {
+                continue;
+            }
+            // Only the user's own links are followed: `setup` ran the artifact's code.
+            let source = self.files.join(path);
+            let source =
+                if self.prepared.is_none() { source.canonicalize().unwrap_or(source) } else { source };
+            let is_shared = matches!(workspace.policy.mounts.first(), Some(Mount::Overlay { .. }));
+            if is_shared && source.is_dir() && !source.is_symlink() {
+                workspace
+                    .policy
+                    .mounts
+                    .push(Mount::Overlay { layers: vec![source.clone()], at: workspace.path.join(path) });
+            } else {
+                let copied = self.copy(&source, &workspace.files.join(path), &workspace.path);
+                copied.or_fail(format_args!("cannot copy {} into a workspace", path.display()))?;
+            }
+            workspace.lent.push(path.clone());
+            if let Some(bin) = ["bin", ".bin"].into_iter().find(|bin| source.join(bin).is_dir()) {
+                programs.push(workspace.path.join(path).join(bin));
+            }
+            // A virtual environment's interpreter lives elsewhere.
+            let python = source.join("bin/python").canonicalize().ok().filter(|_| self.prepared.is_none());
+            workspace.policy.read.extend(python.iter().flat_map(|python| toolchains.of_program(python)));
+        }
+        programs.sort_by_key(|folder| folder.components().count());
+        programs.extend(workspace.env.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths));
+        workspace.env.insert("PATH".into(), std::env::join_paths(programs).or_fail("cannot set PATH")?);
+        Ok(())
+    }
+
+    /// Copies a folder, pointing whatever named the lender's path at `new_root` instead.
+    pub(super) fn copy(&self, source: &Path, target: &Path, new_root: &Path) -> io::Result<()> {
+        // Build tools must take the sources, which were checked out a moment ago, for newer than anything lent.
+        let now = SystemTime::now();
+        let long_ago = now - Duration::from_secs(86_400);
+        target.parent().map_or(Ok(()), fs::create_dir_all)?;
+        for entry in walkdir::WalkDir::new(source).follow_root_links(false) {
+            let entry = entry?;
+            let to: PathBuf =
+                target.join(entry.path().strip_prefix(source).unwrap_or(entry.path())).components().collect();
+            let (kind, metadata) = (entry.file_type(), entry.path().symlink_metadata()?);
+            if kind.is_dir() {
+                fs::create_dir_all(&to)?;
+            } else if kind.is_symlink() {
+                std::os::unix::fs::symlink(
+                    relocated(fs::read_link(entry.path())?.as_os_str(), &self.known_as, new_root),
+                    &to,
+                )?;
+            } else if kind.is_file()
+                && self.known_as != new_root
+                && names_paths(entry.path())
+                && metadata.len() <= MAX_REWRITTEN_BYTES
+            {
+                let content = OsString::from_vec(fs::read(entry.path())?);
+                let is_text = !content.as_encoded_bytes().contains(&0);
+                fs::write(
+                    &to,
+                    if is_text { relocated(&content, &self.known_as, new_root) } else { content }.into_vec(),
+                )?;
+                fs::set_permissions(&to, metadata.permissions())?;
+            } else if kind.is_file() {
+                fs::copy(entry.path(), &to)?;
+                File::open(&to)?.set_modified(
+                    Some(metadata.modified()?).filter(|&time| time < now).unwrap_or(long_ago),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Launchers and editable installs hold the absolute path of the checkout that they were made in.
+fn names_paths(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    file.parent().is_some_and(|folder| folder.ends_with("bin") || folder.ends_with(".bin"))
+        || [".pth", ".egg-link"].iter().any(|ending| name.ends_with(ending))
+        || (name.ends_with(".py") && (name.starts_with("__editable__") || name.starts_with("_editable_")))
+}
+
+/// `text` with each mention of the path `from`, or of one inside it, moved to `to`.
+pub(super) fn relocated(text: &OsStr, from: &Path, to: &Path) -> OsString {
+    let (mut rest, from) = (text.as_encoded_bytes(), from.as_os_str().as_encoded_bytes());
+    let is_name =
+        |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(byte));
+    let mut moved = Vec::with_capacity(rest.len());
+    while let Some(start) = memchr::memmem::find(rest, from) {
+        moved.extend(&rest[..start]);
+        rest = &rest[start + from.len()..];
+        let is_whole = !is_name(moved.last()) && !is_name(rest.first());
+        moved.extend(if is_whole { to.as_os_str().as_encoded_bytes() } else { from });
+    }
+    OsString::from_vec([&moved, rest].concat())
+}

@@ -1,0 +1,271 @@
+//! Disposable copies of a tree, each with its own wall policy and environment.
+
+mod borrow;
+mod cargo;
+mod checkout;
+mod scratch;
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+pub use borrow::Lender;
+pub use checkout::is_agent_file;
+pub use scratch::Scratch;
+
+use crate::error::{Context, Result};
+use crate::events::{Oid, WorkspaceTerms};
+use crate::git::Repo;
+use crate::wall::secrets::is_secret;
+use crate::wall::toolchains::Toolchains;
+use crate::wall::{Env, Finished, Launch, Mount, Policy, Wall};
+use checkout::Template;
+
+/// Variables that would point a process at the user's own files, settings or session.
+const DROPPED_PREFIXES: [&str; 9] = [
+    "TRIBUNAL_",
+    "GIT_",
+    "XDG_",
+    "SSH_",
+    "DBUS_",
+    "GITHUB_ENV",
+    "GITHUB_OUTPUT",
+    "GITHUB_PATH",
+    "GITHUB_STEP_SUMMARY",
+];
+const DROPPED: [&str; 9] =
+    ["CLAUDECODE", "OLDPWD", "DISPLAY", "TMUX", "CARGO_TARGET_DIR", "BASH_ENV", "ENV", "TEMP", "TMP"];
+
+/// Makes the workspaces of one case.
+pub struct Workshop {
+    pub repo: Repo,
+    pub wall: Wall,
+    pub toolchains: Toolchains,
+    /// Tribunal's own environment, secrets included.
+    pub env: Env,
+    pub terms: WorkspaceTerms,
+    concealed: Vec<String>,
+    hidden: Vec<PathBuf>,
+    templates: Mutex<Templates>,
+    checkout_lender: Slot<Lender>,
+    pub scratch: Scratch,
+}
+
+/// By tree, and by whether agent files are stripped.
+type Templates = HashMap<(Oid, bool), Arc<Slot<Template>>>;
+/// Made once, by whichever worker needs it first.
+type Slot<T> = OnceLock<Result<Arc<T>>>;
+
+/// What a workspace is to hold.
+#[derive(Clone, Default)]
+pub struct Order {
+    /// None for an empty folder.
+    pub tree: Option<Oid>,
+    /// Leave out the files that instruct or configure coding agents.
+    pub stripped: bool,
+    /// Its changes are wanted afterwards.
+    pub lasting: bool,
+    pub lender: Option<Arc<Lender>>,
+    /// Files to add, by their paths under `.tribunal/`.
+    pub attachments: Vec<(String, Vec<u8>)>,
+}
+
+pub struct Workspace {
+    /// Where the process finds itself.
+    pub path: PathBuf,
+    pub home: PathBuf,
+    pub policy: Policy,
+    pub env: Env,
+    /// Where its files are, if it is not an overlay.
+    files: PathBuf,
+    template: Option<Arc<Template>>,
+    lent: Vec<PathBuf>,
+    wall: Wall,
+    room: scratch::Room,
+}
+
+impl Workshop {
+    /// `hidden` names what must stay out of reach besides the repository: the ledger, keys and case file.
+    pub fn new(
+        repo: Repo,
+        wall: Wall,
+        scratch: Scratch,
+        terms: WorkspaceTerms,
+        concealed: Vec<String>,
+        hidden: &[PathBuf],
+    ) -> Self {
+        let env: Env = std::env::vars_os().collect();
+        let ours = [&repo.root, &repo.git_dir, &repo.common_dir, scratch.all_runs()];
+        let hidden = ours
+            .into_iter()
+            .chain(hidden)
+            .map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()))
+            .collect();
+        let (templates, checkout_lender) = Default::default();
+        Self {
+            toolchains: Toolchains::find(&env),
+            repo,
+            wall,
+            env,
+            terms,
+            concealed,
+            hidden,
+            templates,
+            checkout_lender,
+            scratch,
+        }
+    }
+
+    /// The dependency folders of the user's own checkout.
+    pub fn checkout_lender(&self) -> Result<Arc<Lender>> {
+        self.checkout_lender
+            .get_or_init(|| Lender::of_checkout(&self.repo, &self.terms).map(Arc::new))
+            .clone()
+    }
+
+    fn template(&self, tree: &Oid, stripped: bool) -> Result<Arc<Template>> {
+        let key = (tree.clone(), stripped);
+        let slot =
+            Arc::clone(self.templates.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
+        let make = || match stripped.then(|| self.template(tree, false)).transpose()? {
+            Some(whole) if !whole.has_agent_files => Ok(whole),
+            _ => {
+                Template::new(&self.repo, tree, stripped, &self.concealed, self.scratch.room()?).map(Arc::new)
+            }
+        };
+        slot.get_or_init(make).clone()
+    }
+
+    /// Blocks while files are copied.
+    pub fn open(&self, order: &Order) -> Result<Workspace> {
+        let room = self.scratch.room()?;
+        let [files, home, temporary, given] =
+            ["work", "home", "tmp", "given"].map(|name| room.path().join(name));
+        [&files, &home, &temporary, &given]
+            .into_iter()
+            .try_for_each(fs::create_dir)
+            .or_fail("cannot make a workspace")?;
+        write_file(&home.join(".gitconfig"), b"[user]\n\tname = tribunal\n\temail = tribunal@localhost\n")?;
+        let path = if self.wall.remaps() { self.repo.root.clone() } else { files.clone() };
+        let template = order.tree.as_ref().map(|tree| self.template(tree, order.stripped)).transpose()?;
+
+        let is_overlay = self.wall.overlays && !order.lasting;
+        let (mount, checkout) = match &template {
+            Some(template) if is_overlay => {
+                let shared = template.shared_checkout(&self.repo)?;
+                (Mount::Overlay { layers: vec![shared.clone(), files.clone()], at: path.clone() }, shared)
+            }
+            _ => {
+                template.iter().try_for_each(|template| template.check_out(&self.repo, &files))?;
+                (Mount::Real { host: files.clone(), at: path.clone() }, files.clone())
+            }
+        };
+        for (name, content) in &order.attachments {
+            write_file(&files.join(".tribunal").join(name), content)?;
+        }
+        let granted = |paths: &[String]| paths.iter().map(|path| self.expand(path)).collect::<Vec<_>>();
+        let policy = Policy {
+            read: [self.toolchains.read.clone(), granted(&self.terms.read)].concat(),
+            write: granted(&self.terms.write),
+            caches: self.toolchains.caches.clone(),
+            hidden: self.hidden.clone(),
+            own_read: template.iter().map(|template| template.objects()).chain([given]).collect(),
+            own_write: vec![home.clone(), temporary.clone()],
+            mounts: vec![mount],
+            network: true,
+        };
+        let env = self.environment(&path, &home, &temporary);
+        let wall = self.wall.clone();
+        let mut workspace =
+            Workspace { path, home, policy, env, files, template, lent: Vec::new(), wall, room };
+        if let Some(lender) = &order.lender {
+            lender.lend(&mut workspace, &checkout, &self.toolchains)?;
+            cargo::make_room_for_new_crates(self, &mut workspace, &checkout, lender, order.lasting)?;
+        }
+        Ok(workspace)
+    }
+
+    /// A path from the settings, where `~/` is the user's home folder.
+    pub fn expand(&self, path: &str) -> PathBuf {
+        match (path.strip_prefix("~/"), self.env.get(OsStr::new("HOME"))) {
+            (Some(inside), Some(home)) => Path::new(home).join(inside),
+            _ => self.repo.root.join(path),
+        }
+    }
+
+    fn environment(&self, path: &Path, home: &Path, temporary: &Path) -> Env {
+        let is_passed = |name: &OsStr, value: &OsStr| {
+            let text = name.to_string_lossy();
+            let is_dropped =
+                DROPPED.contains(&&*text) || DROPPED_PREFIXES.iter().any(|prefix| text.starts_with(prefix));
+            !is_secret(name, value) && (!is_dropped || text.starts_with("GIT_SSL_"))
+        };
+        let moved = |value: &OsStr| borrow::relocated(value, &self.repo.root, path);
+        let passed = self.env.iter().filter(|(name, value)| is_passed(name, value));
+        let mut env: Env = passed.map(|(name, value)| (name.clone(), moved(value))).collect();
+        env.extend(self.toolchains.env.clone());
+        // A relative folder on PATH would let the artifact supply any program.
+        let programs = self
+            .env
+            .get(OsStr::new("PATH"))
+            .map_or("/usr/local/bin:/usr/bin:/bin".as_ref(), OsString::as_os_str);
+        let programs = std::env::split_paths(programs)
+            .filter(|folder| folder.is_absolute() && !folder.starts_with(&self.repo.root));
+        let programs = std::env::join_paths(programs).unwrap_or_default();
+        let own = [
+            ("HOME", home.as_os_str()),
+            ("TMPDIR", temporary.as_os_str()),
+            ("PWD", path.as_os_str()),
+            ("PATH", &programs),
+        ];
+        env.extend(own.map(|(name, value)| (name.into(), value.into())));
+        // Python takes bytecode for fresh if its source has the same size and was written in the same second.
+        env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        env
+    }
+
+    /// The secret variables that `names` match; a name may start or end with `*`.
+    pub fn secrets<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = (OsString, OsString)> + 'a {
+        let secrets = self.env.iter().filter(|(name, _)| is_named(names, name) && *name != "TRIBUNAL_KEY");
+        secrets.map(|(name, value)| (name.clone(), value.clone()))
+    }
+
+    /// The tree that a lasting workspace now holds.
+    pub fn take(&self, workspace: &Workspace) -> Result<Option<Oid>> {
+        let take = |template: &Arc<Template>| {
+            template.take(&self.repo, &workspace.files, &workspace.lent, workspace.room.path())
+        };
+        workspace.template.as_ref().map(take).transpose()
+    }
+}
+
+/// Whether one of `patterns` is `name`; a pattern may start or end with `*`.
+pub fn is_named(patterns: &[String], name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    patterns.iter().any(|pattern| match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
+        (Some(end), _) => name.ends_with(end),
+        (_, Some(start)) => name.starts_with(start),
+        _ => name == **pattern,
+    })
+}
+
+impl Workspace {
+    /// Writes a file that the process can read and run but not change, outside its working folder.
+    pub fn give(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
+        let path = self.room.path().join("given").join(name);
+        write_file(&path, content)?;
+        let runnable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        fs::set_permissions(&path, runnable).or_fail(path.display()).map(|()| path)
+    }
+
+    pub async fn run(&self, launch: Launch) -> Result<Finished> {
+        self.wall.run(&self.policy, launch, self.room.path()).await
+    }
+}
+
+pub fn write_file(path: &Path, content: &[u8]) -> Result<()> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
+    written.or_fail(format_args!("cannot write {}", path.display()))
+}
