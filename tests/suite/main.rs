@@ -8,3 +8,4 @@ mod exports;
 mod insight;
 mod panel;
 mod presets;
+mod sharing;
