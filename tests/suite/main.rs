@@ -9,3 +9,4 @@ mod insight;
 mod panel;
 mod presets;
 mod sharing;
+mod simulation;
