@@ -1,71 +1,201 @@
-//! `export`.
+//! `export`, and what `show --web` and `replay PACK` do.
 
-use std::path::PathBuf;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, ErrorKind, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
 use super::Exit;
-use super::context::{Context, print, tell};
-use crate::error::Result;
-use crate::gate::History;
-use crate::ledger::write_bundle;
+use super::context::{Context, find_case, tell};
+use crate::error::{Context as _, Error, Result};
+use crate::events::Digest;
+use crate::export::{Archive, Period, Range, Subject, attestation, junit, markdown, oscal, sarif, sheets};
+use crate::gate::{Gate, History, Label};
+use crate::ledger::{Ledger, write_bundle};
 use crate::share::{self, Scope};
 use crate::view::words::count;
-use crate::workspace::write_file;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
+    /// A pull request comment
+    Markdown,
+    /// Everything that `show --json` has
+    Json,
+    /// A case's findings, or a range's changes
+    Csv,
+    /// Findings for code scanning
+    Sarif,
+    /// The verdict, criteria and checks as tests
+    Junit,
+    /// Signed attestations, one DSSE envelope a line
+    InToto,
+    /// The diff that was judged, which the attestations name
+    Patch,
+    /// Assessment results for compliance tools
+    Oscal,
+    /// Signed events, for another ledger to import
     Bundle,
 }
 
-/// Write cases out for another ledger
+/// Write a case or a range of commits out, for people, tools or auditors
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  tribunal export --format html --out report.html\n  tribunal export main..HEAD --format markdown\n  tribunal export --since 2027-01-01 --until 2027-03-31 --format pack --out q1"
+)]
 pub struct Export {
-    /// The start of a case's id, or A..B [default: every case on a committed tree]
+    /// The start of a case's id, or A..B [default: the latest case; for a pack, the current branch; for a bundle, every case on a committed tree]
     what: Option<String>,
+    /// What to write
     #[arg(long)]
     format: Format,
     /// Where to write [default: standard output]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
     #[command(flatten)]
+    period: Period,
+    /// For a range: take the gate's policy from this commit instead of from A
+    #[arg(long, value_name = "REV")]
+    policy: Option<String>,
+    /// Trust only the public keys in this file [default: your own, and the signers in tribunal.toml]
+    #[arg(long, value_name = "KEYS")]
+    trust: Option<PathBuf>,
+    /// For oscal: the address of your assessment plan
+    #[arg(long, value_name = "URI", default_value = "assessment-plan.json")]
+    assessment_plan: String,
+    #[command(flatten)]
     scope: Scope,
 }
 
 impl Export {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
-        let ledger = context.ledger()?;
+        let history = self.history(context)?;
+        let ledger = if history.is_some() { context.ledger_or_empty() } else { context.ledger() }?;
         ledger.require_whole(&context.home.0)?;
-        let ids = match self.what.as_deref() {
-            Some(range) if range.contains("..") => {
-                let commits = History::read(context.repo()?, Some(range))?.commits;
-                let on_trees =
-                    commits.iter().map(|commit| ledger.on_tree(&commit.tree)).collect::<Result<Vec<_>>>()?;
-                share::with_dependencies(&ledger, on_trees.concat())?
-            }
-            Some(case) => share::with_dependencies(&ledger, vec![ledger.find(case)?])?,
-            None => {
-                let (ids, kept_back) = share::shareable(
-                    &ledger,
-                    ledger.all()?,
-                    &context.repo()?.committed_trees()?,
-                    self.scope,
-                )?;
-                if kept_back > 0 {
-                    tell(format!(
-                        "Left out {} on trees that no commit has; `--uncommitted` includes them.",
-                        count(kept_back, "case")
-                    ));
+        if self.out.as_ref().and_then(|out| out.canonicalize().ok()).is_some_and(|out| out == ledger.path()) {
+            return Err(Error::input("`--out` names the ledger itself").hint("give it another path"));
+        }
+        let history = history.as_ref();
+        let subject = || self.subject(context, &ledger, history);
+        let bytes = match self.format {
+            Format::Bundle => return self.bundle(context, &ledger, history),
+            Format::Markdown => markdown::write(&subject()?).into(),
+            Format::Json => subject()?.json().into(),
+            Format::Csv => sheets::write(&subject()?)?,
+            Format::Sarif => sarif::write(&subject()?).into(),
+            Format::Junit => junit::write(&subject()?).into(),
+            Format::InToto => attestation::write(&subject()?, &ledger, &context.home.key()?)?,
+            Format::Oscal => oscal::write(&subject()?, &self.assessment_plan).into(),
+            Format::Patch => match subject()? {
+                Subject::Case(exhibit) => exhibit.patch(&ledger)?,
+                Subject::Range(..) => {
+                    return Err(Error::input("a patch is of one case").hint("name the case"));
                 }
-                ids
-            }
+            },
         };
-        let mut bundle = Vec::new();
-        write_bundle(
-            &mut bundle,
-            ids.into_iter()
-                .map(|id| ledger.replay(id).and_then(|_| ledger.parcel(id, self.scope.everything))),
+        deliver(self.out.as_deref(), |out| out.write_all(&bytes).or_fail("cannot write the export"))
+    }
+
+    /// The commits that were asked for, unless it was a case.
+    fn history(&self, context: &Context) -> Result<Option<History>> {
+        let wants_commits = self.period.is_set() || self.policy.is_some();
+        match self.what.as_deref() {
+            Some(what) if !what.contains("..") && wants_commits => {
+                let error =
+                    Error::input("a pack, `--since`, `--until` and `--policy` are for commits, not a case");
+                Err(error.hint(format!("leave `{what}` out, or give a range A..B")))
+            }
+            what if wants_commits || what.is_some_and(|what| what.contains("..")) => {
+                self.period.history(context.repo()?, what).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn gate<'a>(&'a self, context: &'a Context, ledger: &'a Ledger) -> Result<Gate<'a>> {
+        Ok(Gate {
+            repo: context.repo()?,
+            ledger,
+            own_key: context.own_key()?,
+            policy: self.policy.as_deref(),
+        })
+    }
+
+    fn subject(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Subject> {
+        let archive = Archive { ledger, trusted: &context.trusted(self.trust.as_deref())? };
+        let Some(history) = history else {
+            return Ok(Subject::Case(archive.exhibit(find_case(ledger, self.what.as_deref())?)?.into()));
+        };
+        let mut exhibits = Vec::new();
+        let range = Range::survey(
+            archive,
+            &self.gate(context, ledger)?,
+            history,
+            self.period,
+            |change, _, exhibit| {
+                exhibits.extend(
+                    (!exhibit.is_discounted || change.row.label == Label::Uncovered).then_some(exhibit),
+                );
+                Ok(())
+            },
         )?;
-        self.out.map_or_else(|| print(&bundle), |out| write_file(&out, &bundle)).map(|()| Exit::Passed)
+        range.left_out.values().for_each(|why| tell(format!("Left out, since {why}")));
+        Ok(Subject::Range(range.into(), exhibits))
+    }
+
+    fn bundle(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Exit> {
+        let ids = match (history, self.what.as_deref()) {
+            (Some(history), _) => {
+                let on_trees = history.commits.iter().map(|commit| ledger.on_tree(&commit.tree));
+                share::with_dependencies(ledger, on_trees.collect::<Result<Vec<_>>>()?.concat())?
+            }
+            (None, Some(case)) => share::with_dependencies(ledger, vec![ledger.find(case)?])?,
+            (None, None) => self.shareable(context, ledger)?,
+        };
+        let parcel = |id| ledger.replay(id).and_then(|_| ledger.parcel(id, self.scope.everything));
+        deliver(self.out.as_deref(), |out| write_bundle(out, ids.into_iter().map(parcel)))
+    }
+
+    fn shareable(&self, context: &Context, ledger: &Ledger) -> Result<Vec<Digest>> {
+        let committed = context.repo()?.committed_trees()?;
+        let (ids, kept_back) = share::shareable(ledger, ledger.all()?, &committed, self.scope)?;
+        if kept_back > 0 {
+            let cases = count(kept_back, "case");
+            tell(format!("Left out {cases} on trees that no commit has; `--uncommitted` includes them."));
+        }
+        Ok(ids)
+    }
+}
+
+/// Writes aside first, so that a failure leaves neither half an export nor a spoilt earlier one.
+fn deliver(out: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Exit> {
+    let cannot = format!("cannot write {}", out.map_or("the export".into(), Path::to_string_lossy));
+    // A device or a pipe is written to, never replaced.
+    let file = out.filter(|out| out.is_file() || !out.exists());
+    let file = file
+        .map(|file| file.canonicalize().or_else(|_| std::path::absolute(file)))
+        .transpose()
+        .or_input(&cannot)?;
+    let mut aside = match file.as_deref().and_then(Path::parent) {
+        Some(folder) => fs::create_dir_all(folder).and_then(|()| {
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+        }),
+        None => tempfile::NamedTempFile::new(),
+    }
+    .or_fail(&cannot)?;
+    let mut buffer = BufWriter::new(aside.as_file_mut());
+    write(&mut buffer)?;
+    buffer.into_inner().or_fail(&cannot)?.rewind().or_fail(&cannot)?;
+    let delivered = match (file, out) {
+        (Some(file), _) => aside.persist(file).map(drop).map_err(|failed| failed.error),
+        (None, Some(device)) => {
+            File::create(device).and_then(|mut device| io::copy(&mut aside, &mut device)).map(drop)
+        }
+        (None, None) => io::copy(&mut aside, &mut io::stdout()).and_then(|_| io::stdout().flush()),
+    };
+    match delivered {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).or_fail(&cannot),
+        _ => Ok(Exit::Passed),
     }
 }

@@ -1,0 +1,116 @@
+//! in-toto statements in DSSE envelopes, one a line.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+use serde_json::{Value, json};
+use sha2::{Digest as _, Sha256};
+
+use super::text::timestamp;
+use super::{Exhibit, Range, Subject};
+use crate::error::Result;
+use crate::events::{Digest, PublicKey, SecretKey, to_json};
+use crate::ledger::{Envelope, Ledger};
+
+pub(super) const MEDIA_TYPE: &str = "application/vnd.in-toto+json";
+pub(super) const VERDICT_PREDICATE: &str = "urn:tribunal:verdict:v1";
+const RANGE_PREDICATE: &str = "urn:tribunal:range:v1";
+const SHIP_PREDICATE: &str = "https://in-toto.io/attestation/svr/v0.2";
+pub(super) const PATCH_NAME: &str = "change.patch";
+
+/// A range's statement, if it is one, and then each case's.
+pub fn write(subject: &Subject, ledger: &Ledger, key: &SecretKey) -> Result<Vec<u8>> {
+    let range = subject.range().map(|range| of_range(range, key));
+    let cases = subject.exhibits().iter().map(|exhibit| of_case(exhibit, ledger, key));
+    Ok(range.into_iter().chain(cases).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// `key` as cosign and OpenSSL read it.
+pub fn public_pem(key: PublicKey) -> String {
+    /// The start of every Ed25519 SubjectPublicKeyInfo (RFC 8410).
+    const HEADER: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
+    let encoded = BASE64.encode([&HEADER[..], &key.0].concat());
+    format!("-----BEGIN PUBLIC KEY-----\n{encoded}\n-----END PUBLIC KEY-----\n")
+}
+
+pub(super) fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+pub(super) fn file_subject(name: &str, sha256: &str) -> Value {
+    json!({ "name": name, "digest": { "sha256": sha256 } })
+}
+
+pub(super) fn signed_line(subjects: &[Value], kind: &str, predicate: Value, key: &SecretKey) -> Vec<u8> {
+    let statement = json!({
+        "_type": "https://in-toto.io/Statement/v1", "subject": subjects, "predicateType": kind, "predicate": predicate,
+    });
+    [to_json(&Envelope::sign(MEDIA_TYPE, to_json(&statement), key)), b"\n".into()].concat()
+}
+
+fn of_range(range: &Range, key: &SecretKey) -> Result<Vec<u8>> {
+    let subjects = [
+        json!({ "name": "commit", "digest": { "gitCommit": range.to } }),
+        file_subject("changes.csv", &sha256(&super::sheets::changes(range)?)),
+    ];
+    Ok(signed_line(&subjects, RANGE_PREDICATE, json!({ "ship": range.is_green(), "range": range }), key))
+}
+
+/// The verdict and, for a SHIP of the whole tree, a Simple Verification Result.
+pub(super) fn of_case(exhibit: &Exhibit, ledger: &Ledger, key: &SecretKey) -> Result<Vec<u8>> {
+    let outcome = &exhibit.outcome;
+    // cosign refuses a statement that has no sha256 subject.
+    let patch = file_subject(PATCH_NAME, &sha256(&exhibit.patch(ledger)?));
+    let subjects = [patch, json!({ "name": "tree", "digest": { "gitTree": outcome.tree } })];
+    let is_ship = exhibit.is_green() && exhibit.judges_whole_tree();
+    let checkpoint = ledger.checkpoint_at(exhibit.last_seq())?.sign(key);
+    let mut lines = signed_line(&subjects, VERDICT_PREDICATE, predicate(exhibit, is_ship, &checkpoint), key);
+    if is_ship {
+        let result = json!({
+            "verifier": { "id": "urn:tribunal", "policies": [{ "uri": format!("urn:tribunal:case:{}", outcome.case) }] },
+            "timeCreated": timestamp(outcome.updated),
+            "properties": ["TRIBUNAL_SHIP"],
+        });
+        lines.extend(signed_line(&subjects, SHIP_PREDICATE, result, key));
+    }
+    Ok(lines)
+}
+
+fn predicate(exhibit: &Exhibit, is_ship: bool, checkpoint: &str) -> Value {
+    let (outcome, terms) = (&exhibit.outcome, exhibit.case.terms());
+    let criteria = (outcome.criteria.iter())
+        .map(|criterion| json!({ "id": criterion.id, "state": exhibit.criterion_state(criterion) }));
+    let checks = outcome.checks.iter().map(|check| json!({ "id": check.id, "passed": check.passed }));
+    let roster = outcome.seats.iter().map(|seat| {
+        json!({
+            "name": seat.name, "role": seat.role, "agent": seat.agent, "model": seat.model, "family": seat.family,
+            "key": seat.key,
+        })
+    });
+    let findings = (outcome.distinct_findings())
+        .map(|finding| json!({ "id": finding.id, "severity": finding.severity, "state": finding.state }));
+    json!({
+        "ship": is_ship,
+        "standing": exhibit.standing,
+        "verdict": outcome.verdict,
+        "reasons": outcome.reasons,
+        "cautions": exhibit.cautions(),
+        "overall": outcome.overall_exact,
+        "case": outcome.case,
+        "head": exhibit.case.head,
+        "time": timestamp(outcome.updated),
+        "base": { "gitTree": outcome.base },
+        "rulesVersion": terms.rules,
+        "protocol": outcome.protocol,
+        "independence": outcome.independence,
+        "wall": outcome.wall,
+        "requester": { "name": outcome.requester, "key": outcome.operator },
+        "rubric": { "name": outcome.rubric, "target": outcome.target, "blake3": Digest::of(to_json(&terms.rubric)) },
+        "criteriaBlake3": Digest::of(to_json(&terms.criteria)),
+        "criteria": criteria.collect::<Value>(),
+        "checks": checks.collect::<Value>(),
+        "roster": roster.collect::<Value>(),
+        "findings": findings.collect::<Value>(),
+        "decisions": outcome.decisions,
+        "checkpoint": checkpoint,
+    })
+}

@@ -1,0 +1,198 @@
+//! One replayed case, and what every format says of it.
+
+use super::{CriterionState, Standing, Tone};
+use crate::error::{Context, Error, Result};
+use crate::events::{Digest, Event, Protocol, PublicKey, Ruling, WallKind};
+use crate::ledger::{Audit, Ledger, Replayed, Stored};
+use crate::rules::{Artifact, Case, Independence, Record, State};
+use crate::view::{CriterionView, FindingView, Outcome, words};
+
+/// A ledger, and the keys whose cases may be exported from it.
+#[derive(Clone, Copy)]
+pub struct Archive<'a> {
+    pub ledger: &'a Ledger,
+    pub trusted: &'a [PublicKey],
+}
+
+pub struct Exhibit {
+    pub case: Case,
+    pub outcome: Outcome,
+    pub standing: Standing,
+    pub audit: Audit,
+    /// It is exported with a range, and the gate counts it for no commit there.
+    pub is_discounted: bool,
+    stored: Vec<Stored>,
+}
+
+impl Archive<'_> {
+    /// Replays a case. One that has forked, or that an unknown key opened, is refused.
+    pub fn exhibit(&self, id: Digest) -> Result<Exhibit> {
+        let replayed = self.ledger.replay(id)?;
+        match self.objection(&replayed.record)? {
+            Some(objection) => Err(objection),
+            None => Exhibit::of(replayed, self.ledger),
+        }
+    }
+
+    /// Why a record that replays still cannot be believed.
+    pub(super) fn objection(&self, record: &Record) -> Result<Option<Error>> {
+        let (id, author) = (record.id().short(), record.author());
+        Ok(if self.ledger.is_forked(record.id())? {
+            let error = Error::failure(format!("case {id} has forked: it has two histories"));
+            Some(error.hint("`--format bundle` still writes both; review the change again in a new case"))
+        } else if !self.trusted.contains(&author) {
+            let error = Error::failure(format!("case {id}: its signer is unknown: {author}"));
+            Some(error.hint(
+                "if you know whose key that is, list it in a file and give `export` that with `--trust`",
+            ))
+        } else {
+            None
+        })
+    }
+}
+
+impl Exhibit {
+    pub(super) fn of(Replayed { record, events, audit }: Replayed, ledger: &Ledger) -> Result<Self> {
+        let id = record.id().short();
+        let case = record.into_case().ok_or_else(|| {
+            Error::input(format!("{id} is a carry or an override of a commit, not a case"))
+                .hint("export a range A..B that holds its commit")
+        })?;
+        let (outcome, standing) = (Outcome::of(&case, ledger)?, Standing::of(&case));
+        Ok(Self { case, outcome, standing, audit, is_discounted: false, stored: events })
+    }
+
+    pub fn is_green(&self) -> bool {
+        self.tone() == Tone::Green
+    }
+
+    pub fn tone(&self) -> Tone {
+        match self.standing.tone() {
+            Tone::Green if self.is_discounted => Tone::Grey,
+            tone => tone,
+        }
+    }
+
+    /// Its events, which the replay has checked.
+    pub fn events(&self) -> Result<Vec<Event>> {
+        let read =
+            |stored: &Stored| serde_json::from_slice(&stored.signed.body).or_fail("cannot read an event");
+        self.stored.iter().map(read).collect()
+    }
+
+    /// The size of the ledger at its last event.
+    pub(super) fn last_seq(&self) -> u64 {
+        self.stored.last().map_or(0, |last| last.seq)
+    }
+
+    /// The artifact that the verdict is on, which need not be the latest.
+    pub(super) fn artifact(&self) -> Option<&Artifact> {
+        self.case.artifacts.iter().rfind(|artifact| Some(&artifact.offer.tree) == self.case.judged_tree())
+    }
+
+    /// The diff that was judged.
+    pub fn patch(&self, ledger: &Ledger) -> Result<Vec<u8>> {
+        let artifact = self.artifact().ok_or_else(|| {
+            let id = self.case.id.short();
+            Error::input(format!("case {id} has no work in it yet"))
+                .hint(format!("`tribunal resume {id}` goes on"))
+        })?;
+        ledger.blob(artifact.offer.diff)
+    }
+
+    /// The first line of the task.
+    pub(super) fn title(&self) -> String {
+        words::brief(self.outcome.task.trim().lines().next().unwrap_or_default(), 160)
+    }
+
+    /// The standing, and the rule that gave it.
+    pub(super) fn summary(&self) -> String {
+        let reasons = self.outcome.reasons.iter().map(|reason| format!(" {reason}."));
+        format!("{}: {}{}", self.standing, self.standing.meaning(), reasons.collect::<String>())
+    }
+
+    /// A plan, or a review of some paths, says nothing of the tree as a whole.
+    pub(super) fn judges_whole_tree(&self) -> bool {
+        self.outcome.protocol != Protocol::Plan && self.outcome.paths.is_empty()
+    }
+
+    /// What a reader should know before relying on the verdict.
+    pub(super) fn cautions(&self) -> Vec<&'static str> {
+        let outcome = &self.outcome;
+        let cautions = [
+            (self.is_discounted, "The gate counts this case for no commit of the range."),
+            (
+                !self.judges_whole_tree(),
+                "This case judged a plan or some paths only, so it covers no commit.",
+            ),
+            (
+                self.case.judged_tree() != self.case.tree(),
+                "The verdict is on an earlier tree; criteria, checks and findings are as the last one left them.",
+            ),
+            (outcome.wall == WallKind::None, "Agents and checks ran with no wall around them."),
+            (
+                outcome.independence == Independence::NoModel,
+                "No model sat: only checks and tools judged this.",
+            ),
+            (outcome.same_family, "The trial was allowed the doer's own model family."),
+        ];
+        cautions.into_iter().filter_map(|(holds, caution)| holds.then_some(caution)).collect()
+    }
+
+    /// Whether a finding still bears on the work. Caveats and notes are the latest round's alone.
+    pub(super) fn stands(&self, finding: &FindingView) -> bool {
+        match finding.state {
+            State::Confirmed | State::Open | State::Deferred => true,
+            State::Caveat | State::Note => finding.round == self.outcome.rounds,
+            State::Fixed | State::Dismissed | State::Refuted => false,
+        }
+    }
+
+    /// The standing defects and caveats, gravest first, with matching ones given once.
+    pub(super) fn standing_findings(&self) -> Vec<&FindingView> {
+        let mut findings: Vec<_> = (self.outcome.distinct_findings())
+            .filter(|finding| self.stands(finding) && finding.state != State::Note)
+            .collect();
+        findings.sort_by_key(|finding| (finding.state, finding.severity));
+        findings
+    }
+
+    /// The standing defects that name a criterion.
+    pub(super) fn defects_against(&self, criterion: &CriterionView) -> Vec<&FindingView> {
+        let mut findings = self.standing_findings();
+        findings.retain(|finding| {
+            finding.state != State::Caveat && finding.criterion.as_ref() == Some(&criterion.id)
+        });
+        findings
+    }
+
+    pub(super) fn criterion_state(&self, criterion: &CriterionView) -> CriterionState {
+        let defects = self.defects_against(criterion);
+        let has = |state| defects.iter().any(|finding| finding.state == state);
+        let has_failed =
+            |id: &str| self.outcome.checks.iter().any(|ran| ran.id == id && ran.passed == Some(false));
+        let mut covering =
+            self.case.terms().checks.iter().filter(|check| check.covers.contains(&criterion.id));
+        let waiver = Ruling::Dismiss(criterion.id.clone());
+        let people = self.outcome.decisions.iter().filter(|made| made.rulings.contains(&waiver)).count();
+        if has(State::Confirmed) || covering.any(|check| has_failed(&check.id)) {
+            CriterionState::Unmet
+        } else if has(State::Open) || criterion.vouched_by.is_empty() {
+            CriterionState::Undecided
+        } else if has(State::Deferred) || criterion.vouched_by.len() == people {
+            CriterionState::Waived
+        } else {
+            CriterionState::Met
+        }
+    }
+
+    /// What speaks for and against a criterion.
+    pub(super) fn criterion_grounds(&self, criterion: &CriterionView) -> String {
+        let vouched = match criterion.vouched_by.as_slice() {
+            [] => "Nothing vouches for it.".into(),
+            names => format!("Vouched for by {}.", names.join(", ")),
+        };
+        let defects = self.defects_against(criterion).into_iter();
+        vouched + &defects.map(|found| format!(" {} is {}.", found.id, found.state)).collect::<String>()
+    }
+}

@@ -1,0 +1,310 @@
+//! Every commit of a range, joined to the ledger: its gate label, and who asked for and approved it.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, NaiveDate, Utc};
+use serde::Serialize;
+
+use super::{Archive, Exhibit, Standing, Tone, text};
+use crate::error::{Error, Result};
+use crate::events::{Digest, Oid, PublicKey, Ruling, display_as_stored};
+use crate::gate::{Commit, Gate, History, Label, Row};
+use crate::git::Repo;
+use crate::rules::{Case, DecisionRecord, Record};
+use crate::view::words::count;
+
+/// What the gate calls the user's own key where the policy lists no signers.
+const UNNAMED: &str = "you";
+
+/// Whole days in UTC, both ends included.
+#[derive(Debug, Clone, Copy, Default, Serialize, clap::Args)]
+pub struct Period {
+    /// Start at the first commit made on or after this day (YYYY-MM-DD, UTC)
+    #[arg(long, value_name = "DATE")]
+    pub since: Option<NaiveDate>,
+    /// End at the last commit made on or before this day
+    #[arg(long, value_name = "DATE")]
+    pub until: Option<NaiveDate>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Range {
+    pub gate_open: bool,
+    pub from: Option<Oid>,
+    pub to: Oid,
+    #[serde(flatten)]
+    pub period: Period,
+    /// The commit that `--policy` named.
+    pub policy: Option<Oid>,
+    /// Oldest first.
+    pub changes: Vec<Change>,
+    pub exceptions: Vec<Waiver>,
+    /// Records on these trees that have forked or have an unknown signer, and so have no report.
+    pub left_out: BTreeMap<Digest, String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    #[serde(flatten)]
+    pub row: Row,
+    /// Of the case that covers it.
+    pub standing: Option<Standing>,
+    pub task: Option<String>,
+    pub requester: Option<String>,
+    pub requester_key: Option<PublicKey>,
+    /// When that case, or the override, had its last event.
+    pub decided: Option<DateTime<Utc>>,
+    /// Null where no person approved or waived anything.
+    pub self_approved: Option<SelfApproval>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SelfApproval {
+    Yes,
+    No,
+    /// The approver's key has no name to compare.
+    Unknown,
+}
+
+display_as_stored!(SelfApproval);
+
+/// One time that a person let something through.
+#[derive(Debug, Serialize)]
+pub struct Waiver {
+    pub commit: Oid,
+    pub record: Digest,
+    pub what: String,
+    pub by: String,
+    pub key: PublicKey,
+    pub time: DateTime<Utc>,
+    pub reason: String,
+    pub self_approved: SelfApproval,
+}
+
+impl Period {
+    pub fn is_set(&self) -> bool {
+        self.since.or(self.until).is_some()
+    }
+
+    /// The part of `range`, or of all that leads to HEAD, that lies in the period.
+    ///
+    /// It is one unbroken run, so a commit with a false date between two others is not left out.
+    pub fn history(&self, repo: &Repo, range: Option<&str>) -> Result<History> {
+        if !self.is_set() {
+            return History::read(repo, range);
+        }
+        let whole = History::read(repo, range.or(Some("HEAD")))?;
+        let whole = if range.is_some() { whole } else { History::between(repo, None, whole.to)? };
+        let is_inside = |commit: &&Commit| {
+            let day = DateTime::parse_from_rfc3339(&commit.date).map(|date| date.to_utc().date_naive());
+            day.is_ok_and(|day| {
+                self.since.is_none_or(|since| day >= since) && self.until.is_none_or(|until| day <= until)
+            })
+        };
+        let (first, last) = (whole.commits.iter().find(is_inside), whole.commits.iter().rfind(is_inside));
+        let (first, last) = first.zip(last).ok_or_else(|| {
+            Error::input("no commit was made in that period")
+                .hint("`git log --first-parent` shows their dates")
+        })?;
+        History::between(repo, first.parent.clone(), last.id.clone())
+    }
+}
+
+impl Range {
+    /// Runs the gate, and replays every record on the range's trees. `visit` gets each case, oldest first.
+    pub fn survey(
+        archive: Archive,
+        gate: &Gate,
+        history: &History,
+        period: Period,
+        mut visit: impl FnMut(&Change, usize, Exhibit) -> Result<()>,
+    ) -> Result<Self> {
+        let report = gate.check_history(history)?;
+        let mut range = Self {
+            gate_open: report.open,
+            from: report.from,
+            to: report.to,
+            period,
+            policy: gate.policy.map(|revision| gate.repo.commit(revision)).transpose()?,
+            changes: report.commits.into_iter().map(Change::bare).collect(),
+            exceptions: Vec::new(),
+            left_out: BTreeMap::new(),
+        };
+        for (id, places) in range.records() {
+            let replayed = archive.ledger.replay(id)?;
+            let covers = |&place: &usize| range.changes[place].is_covered_by(id);
+            let covered: Vec<usize> = places.iter().copied().filter(covers).collect();
+            let place = *covered.last().unwrap_or(&places[0]);
+            if let Some(objection) = archive.objection(&replayed.record)? {
+                // An override is how a commit gets past such a case, so only a claim of review needs it.
+                if covered.iter().any(|&place| range.changes[place].row.label != Label::Override) {
+                    return Err(objection);
+                }
+                range.left_out.insert(id, objection.message);
+            }
+            for &place in &covered {
+                range.exceptions.extend(range.changes[place].take_in(&replayed.record, gate.own_key));
+            }
+            if replayed.record.as_case().is_some() && !range.left_out.contains_key(&id) {
+                let mut exhibit = Exhibit::of(replayed, archive.ledger)?;
+                exhibit.is_discounted = covered.is_empty();
+                visit(&range.changes[place], place, exhibit)?;
+            }
+        }
+        Ok(range)
+    }
+
+    /// Each record that a change names, in order of first mention, with the places of those changes.
+    pub(super) fn records(&self) -> Vec<(Digest, Vec<usize>)> {
+        let mut places: BTreeMap<Digest, Vec<usize>> = BTreeMap::new();
+        for (place, Change { row, .. }) in self.changes.iter().enumerate() {
+            for &id in row.records.iter().chain(&row.record).chain(&row.case) {
+                places.entry(id).or_default().push(place);
+            }
+        }
+        let mut records: Vec<_> = places.into_iter().collect();
+        records.iter_mut().for_each(|(_, places)| places.dedup());
+        records.sort_by_key(|(_, places)| places[0]);
+        records
+    }
+
+    /// Every change that needed review has a SHIP, and there was one.
+    pub fn is_green(&self) -> bool {
+        self.changes.iter().any(Change::is_green)
+            && self.changes.iter().all(|change| change.is_green() || change.row.label == Label::Exempt)
+    }
+
+    pub fn tone(&self) -> Tone {
+        match (self.is_green(), self.gate_open) {
+            (true, _) => Tone::Green,
+            (false, true) => Tone::Amber,
+            (false, false) => Tone::Red,
+        }
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("{}..{}", self.from.as_ref().map_or("(start)", Oid::short), self.to.short())
+    }
+
+    pub(super) fn headline(&self) -> &'static str {
+        match self.tone() {
+            Tone::Green => "The gate is open",
+            Tone::Red => "The gate is closed",
+            Tone::Amber | Tone::Grey => "The gate is open, but not on SHIP alone",
+        }
+    }
+
+    /// How many changes have each label.
+    pub(super) fn tally(&self) -> BTreeMap<Label, usize> {
+        let mut tally = BTreeMap::new();
+        self.changes.iter().for_each(|change| *tally.entry(change.row.label).or_default() += 1);
+        tally
+    }
+
+    /// Such as `3 commits: 2 reviewed, 1 uncovered`.
+    pub fn counts(&self) -> String {
+        let labels = self.tally().into_iter().map(|(label, changes)| format!("{changes} {label}"));
+        format!("{}: {}", count(self.changes.len(), "commit"), text::joined(labels, ", "))
+    }
+}
+
+impl Change {
+    fn bare(row: Row) -> Self {
+        let (standing, task, requester, requester_key, decided, self_approved) = Default::default();
+        Self { row, standing, task, requester, requester_key, decided, self_approved }
+    }
+
+    fn is_covered_by(&self, id: Digest) -> bool {
+        self.row.record == Some(id) || self.row.case == Some(id)
+    }
+
+    pub fn is_green(&self) -> bool {
+        matches!(self.row.label, Label::Reviewed | Label::Carried) && self.standing == Some(Standing::Ship)
+    }
+
+    pub fn tone(&self) -> Tone {
+        match self.row.label {
+            _ if self.is_green() => Tone::Green,
+            Label::Reviewed | Label::Carried | Label::Override => Tone::Amber,
+            Label::Exempt | Label::BeforeAdoption => Tone::Grey,
+            Label::Uncovered => Tone::Red,
+        }
+    }
+
+    /// The reason for its exemption or override, or why it is uncovered.
+    pub(super) fn explanation(&self) -> String {
+        let problems = self.row.problems.iter().map(|problem| &problem.reason);
+        text::joined(self.row.note.iter().chain(problems), "; ")
+    }
+
+    /// Its label, with the standing of its case.
+    pub(super) fn result(&self) -> String {
+        format!("{}{}", self.row.label, text::optional(self.standing.map(|standing| format!(", {standing}"))))
+    }
+
+    /// Notes what a record that covers it says, and gives the exceptions that people made.
+    fn take_in(&mut self, record: &Record, own_key: Option<PublicKey>) -> Vec<Waiver> {
+        let is_unnamed = self.row.approvers == [UNNAMED];
+        if let Some(key) = own_key.filter(|_| is_unnamed && !matches!(record, Record::Carry { .. })) {
+            self.row.approvers =
+                vec![record.as_case().map_or(key.fingerprint(), |case| case.person_name(key))];
+        }
+        match record {
+            Record::Case(case) => self.take_in_case(case),
+            Record::Carry { .. } => Vec::new(),
+            Record::Exception { id, author, time, exception } => {
+                let self_approved = match self.row.approvers.contains(&self.row.commit.author) {
+                    true => SelfApproval::Yes,
+                    false if is_unnamed => SelfApproval::Unknown,
+                    false => SelfApproval::No,
+                };
+                (self.decided, self.self_approved) = (Some(*time), Some(self_approved));
+                vec![Waiver {
+                    commit: self.row.commit.id.clone(),
+                    record: *id,
+                    what: "override".into(),
+                    by: self.row.approvers.join("; "),
+                    key: *author,
+                    time: *time,
+                    reason: exception.reason.clone(),
+                    self_approved,
+                }]
+            }
+        }
+    }
+
+    fn take_in_case(&mut self, case: &Case) -> Vec<Waiver> {
+        let (standing, requester) = (Standing::of(case), case.person_name(case.operator));
+        let is_own = |made: &DecisionRecord| {
+            let name = case.person_name(made.author);
+            made.author == case.operator || [&case.frozen.requester, &self.row.commit.author].contains(&&name)
+        };
+        let answer = |is_own| if is_own { SelfApproval::Yes } else { SelfApproval::No };
+        let lets_through = |ruling: &Ruling| {
+            matches!(ruling, Ruling::Accept | Ruling::Override | Ruling::Dismiss(_) | Ruling::Defer(_))
+        };
+        let approvals: Vec<_> =
+            case.decisions.iter().filter(|made| made.decision.rulings.iter().any(lets_through)).collect();
+        // Approving a SHIP excuses nothing.
+        let excuses =
+            |made: &&&DecisionRecord| standing != Standing::Ship || made.decision.rulings != [Ruling::Accept];
+        let waiver = |made: &&DecisionRecord| Waiver {
+            commit: self.row.commit.id.clone(),
+            record: case.id,
+            what: text::rulings(&made.decision.rulings),
+            by: case.person_name(made.author),
+            key: made.author,
+            time: made.time,
+            reason: made.decision.reason.clone(),
+            self_approved: answer(is_own(made)),
+        };
+        let waivers = approvals.iter().filter(excuses).map(waiver).collect();
+        self.self_approved =
+            (!approvals.is_empty()).then(|| answer(approvals.iter().any(|made| is_own(made))));
+        (self.standing, self.decided) = (Some(standing), Some(case.updated));
+        (self.requester, self.requester_key) = (Some(requester), Some(case.operator));
+        self.task = Some(case.terms().task.clone());
+        waivers
+    }
+}
