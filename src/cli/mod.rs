@@ -19,6 +19,7 @@ mod sharing;
 mod show;
 mod stats;
 mod tables;
+mod what_if;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

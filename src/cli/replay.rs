@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::what_if::Inquiry;
+use crate::ledger::{Ledger, Replayed};
 use clap::Args;
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
 use super::Exit;
@@ -31,6 +33,9 @@ pub struct Replay {
     /// Prove that, and replay only what is newer
     #[arg(long, value_name = "FILE", conflicts_with = "case")]
     since: Option<PathBuf>,
+    /// List the verdicts that would change with target=0.9, weight.DIMENSION=2 or without=SEAT; may be repeated
+    #[arg(long, value_name = "CHANGE", value_delimiter = ',')]
+    what_if: Vec<String>,
 }
 
 impl Replay {
@@ -42,20 +47,22 @@ impl Replay {
         };
         let (checkpoint, since) =
             (self.checkpoint.as_ref().map(open).transpose()?, self.since.as_ref().map(open).transpose()?);
+        let inquiry = (!self.what_if.is_empty()).then(|| Inquiry::new(&self.what_if)).transpose()?;
+        let only = self.case.as_ref().map(|case| ledger.find(case)).transpose()?;
+        let visit = |replayed: &Replayed| {
+            inquiry
+                .iter()
+                .filter(|_| only.is_none_or(|id| id == replayed.record.id()))
+                .for_each(|inquiry| inquiry.add(replayed));
+        };
         // Only a replay of everything shows that the stored hashes are those of the events.
-        let summary = match self.case.as_ref().filter(|_| checkpoint.is_none()) {
-            Some(case) => {
-                let mut summary = Summary::default();
-                summary.add(&ledger, &ledger.replay(ledger.find(case)?)?).map(|()| summary)?
+        let summary = match only.filter(|_| checkpoint.is_none()) {
+            Some(id) => {
+                let (mut summary, replayed) = (Summary::default(), ledger.replay(id)?);
+                visit(&replayed);
+                summary.add(&ledger, &replayed).map(|()| summary)?
             }
-            None => {
-                self.case.as_ref().map(|case| ledger.find(case)).transpose()?;
-                let start = since.as_ref().map_or(0, |since| since.size);
-                let bar = ProgressBar::new(ledger.size()?.saturating_sub(start));
-                let replayed = ledger.replay_all(start, &|events| bar.inc(events));
-                bar.finish_and_clear();
-                replayed?
-            }
+            None => replay_all(&ledger, since.as_ref().map_or(0, |since| since.size), visit)?,
         };
         checkpoint.iter().chain(&since).try_for_each(|earlier| ledger.require_extends(earlier))?;
         ledger.require_whole(&context.home.0)?;
@@ -75,8 +82,17 @@ impl Replay {
                 "all else holds; the gate stays closed on its tree until a person overrides the commit",
             ));
         }
-        print_summary(context, &summary)
+        inquiry.map_or_else(|| print_summary(context, &summary), |inquiry| inquiry.print(context))
     }
+}
+
+/// Replays every record with an event after the first `since`, under a progress bar.
+pub(super) fn replay_all(ledger: &Ledger, since: u64, visit: impl Fn(&Replayed) + Sync) -> Result<Summary> {
+    let bar = ProgressBar::new(ledger.size()?.saturating_sub(since)).with_finish(ProgressFinish::AndClear);
+    ledger.replay_all(since, &|replayed| {
+        visit(replayed);
+        bar.inc(replayed.events.len() as u64);
+    })
 }
 
 fn print_summary(context: &Context, summary: &Summary) -> Result<Exit> {

@@ -3,24 +3,92 @@
 use clap::Args;
 
 use super::context::{Context, find_case};
-use super::{Exit, screen};
-use crate::error::Result;
+use super::{Exit, screen, tables};
+use crate::error::{Error, Result};
+use crate::events::{Body, Digest};
+use crate::ledger::Ledger;
+use crate::rules::{Case, Record};
 use crate::run::branch_of;
 use crate::view::Outcome;
+use crate::view::words::{brief, count, flag};
 
 /// Print one case in full
 #[derive(Args)]
 pub struct Show {
     /// The start of its id [default: the latest]
     case: Option<String>,
+    /// The state after the case's Nth event, counting from 1
+    #[arg(long, value_name = "N")]
+    at: Option<usize>,
+    /// List its events instead
+    #[arg(long, conflicts_with = "at")]
+    events: bool,
 }
 
 impl Show {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let ledger = context.ledger()?;
-        let case = ledger.case(find_case(&ledger, self.case.as_deref())?)?;
+        let id = find_case(&ledger, self.case.as_deref())?;
+        let case = match ledger.record(id)? {
+            Record::Case(case) if !self.events => {
+                self.at.map_or(Ok(*case), |number| state_after(&ledger, id, number))?
+            }
+            _ => return list_events(context, &ledger, id),
+        };
         let branch = case.has_doer().then(|| branch_of(context.repo().ok()?, &case)).flatten();
-        let outcome = Outcome { branch, ..Outcome::of(&case, &ledger)? };
+        let mut outcome = Outcome { branch, ..Outcome::of(&case, &ledger)? };
+        outcome.next.retain(|_| self.at.is_none());
         context.finish(&outcome, || screen::verdict(&outcome, true))
     }
+}
+
+fn state_after(ledger: &Ledger, id: Digest, number: usize) -> Result<Case> {
+    let events = ledger.events(id)?;
+    let state = events.get(..number).map(|events| ledger.fold(events, |_, _| Ok(()))).transpose()?.flatten();
+    state.and_then(Record::into_case).ok_or_else(|| {
+        Error::input(format!(
+            "case {} has no event {number}: it has {}",
+            id.short(),
+            count(events.len(), "event")
+        ))
+        .hint(format!("`tribunal show {} --events` lists them", id.short()))
+    })
+}
+
+fn list_events(context: &Context, ledger: &Ledger, id: Digest) -> Result<Exit> {
+    let (stored, mut events, mut rows) = (ledger.events(id)?, Vec::new(), Vec::new());
+    ledger.fold(&stored, |before, event| {
+        let seat = |dispatch: Option<Digest>| Some(before?.as_case()?.dispatch(dispatch?)?.call.seat.clone());
+        let about = match &event.body {
+            Body::Frozen(frozen) => frozen.terms.task.clone(),
+            Body::Offered(offer) => format!("tree {}", offer.tree.short()),
+            Body::Checked(checked) => format!(
+                "{} of {} passed",
+                checked.checks.iter().filter(|c| c.run.passed()).count(),
+                checked.checks.len()
+            ),
+            Body::Dispatched(sent) => format!(
+                "{}: {}, round {}, try {}",
+                sent.call.seat, sent.call.step, sent.call.round, sent.call.attempt
+            ),
+            Body::Answered(_) => seat(event.follows).unwrap_or_default(),
+            Body::Examined(examination) => seat(Some(examination.dispatch)).unwrap_or_default(),
+            Body::Interrupted(interruption) => interruption.cause.clone(),
+            Body::Adjudicated(judgement) => judgement.verdict.to_string(),
+            Body::Decided(decision) => decision.rulings.iter().map(flag).collect::<Vec<_>>().join(" "),
+            Body::Carried(carry) => format!("case {} to commit {}", carry.from.short(), carry.commit.short()),
+            Body::Excepted(exception) => format!("commit {}: {}", exception.commit.short(), exception.reason),
+        };
+        let (number, seq) = (events.len() + 1, stored[events.len()].seq);
+        rows.push(vec![
+            number.to_string(),
+            seq.to_string(),
+            event.time.format("%F %T").to_string(),
+            event.body.kind().into(),
+            brief(&about, 200),
+        ]);
+        events.push(serde_json::json!({ "n": number, "seq": seq, "id": event.id(), "event": &**event }));
+        Ok(())
+    })?;
+    context.finish(&events, || tables::table(&["N", "SEQ", "TIME (UTC)", "KIND", "ABOUT"], 4, rows))
 }

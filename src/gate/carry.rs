@@ -124,7 +124,7 @@ pub async fn carry(
 fn passed_cases(session: &Session, only: Option<Digest>) -> Result<Vec<Case>> {
     let trusted = [super::known_signers(&session.repo)?, vec![session.key.public()]].concat();
     let mut cases = Vec::new();
-    for id in only.map_or_else(|| session.ledger.newest(0, MAX_SEARCHED), |id| Ok(vec![id]))? {
+    for id in only.map_or_else(|| session.ledger.newest(None, MAX_SEARCHED), |id| Ok(vec![id]))? {
         let case = session.ledger.record(id)?.into_case();
         cases.extend(
             case.filter(|case| {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::policy::Policy;
 use super::{Commit, Label, Problem};
 use crate::events::{Digest, Exception, Oid, Protocol, PublicKey, Reason, Ruling, Verdict};
-use crate::rules::{Case, Ending, Finding, Pass, Record, State};
+use crate::rules::{Case, DecisionRecord, Ending, Finding, Pass, Record, State};
 use crate::settings::Permission;
 use crate::view::words;
 
@@ -35,16 +35,22 @@ impl Hearing<'_> {
     /// What `case` found wrong with `tree` that no approver has ruled on.
     pub fn objections(&self, case: &Case, tree: &Oid) -> Vec<Problem> {
         let id = case.id.short();
-        let is_approver = |decision: usize| {
-            self.policy.signer(case.decisions[decision].author, Permission::Approve).is_some()
+        // An approver made the ruling, or has accepted the case since.
+        let is_backed = |decision: usize| {
+            let backs = |(since, made): (usize, &DecisionRecord)| {
+                let accepts = made
+                    .decision
+                    .rulings
+                    .iter()
+                    .any(|ruling| matches!(ruling, Ruling::Accept | Ruling::Override));
+                (since == 0 || accepts) && self.policy.signer(made.author, Permission::Approve).is_some()
+            };
+            case.decisions[decision..].iter().enumerate().any(backs)
         };
         let is_waved_through = |finding: &&Finding| {
             let is_let_go =
                 matches!(finding.state, State::Dismissed | State::Deferred) && finding.claim.is_defect();
-            is_let_go
-                && finding.tree == *tree
-                && finding.ruled.is_some_and(|decision| !is_approver(decision))
-                && case.pass().is_none()
+            is_let_go && finding.tree == *tree && finding.ruled.is_some_and(|decision| !is_backed(decision))
         };
         let unruled = case.objections_to(tree).chain(case.findings.iter().filter(is_waved_through));
         let mut problems: Vec<Problem> = (case.grouped(unruled).iter().map(|group| group[0]))

@@ -48,7 +48,10 @@ impl Policy {
         for exemption in &gate.exempt {
             let mut set = GlobSet::builder();
             for glob in exemption.paths.iter().map(|glob| glob.trim_start_matches("./").trim_matches('/')) {
-                for pattern in [glob.to_owned(), format!("{glob}/**")] {
+                // Only a plain name stands for a folder: `*.md` must not excuse `x.md/main.py`.
+                let is_plain = !glob.rsplit('/').next().unwrap_or(glob).contains(['*', '?', '[', '{']);
+                for pattern in std::iter::once(glob.to_owned()).chain(is_plain.then(|| format!("{glob}/**")))
+                {
                     set.add(
                         GlobBuilder::new(&pattern)
                             .literal_separator(true)

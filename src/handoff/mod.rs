@@ -94,8 +94,11 @@ pub async fn write(
             Task::Await(id) => {
                 let Some((dispatch, seat)) = away(id) else { continue };
                 let mut brief = brief(case, &session.ledger, &site, &dispatch.call)?;
-                brief.packet = serde_json::from_slice(&session.ledger.blob(dispatch.packet)?)
-                    .or_fail("the recorded packet")?;
+                // The record has the last word, but may have come here without its packets.
+                if Digest::of(to_json(&brief.packet)) != dispatch.packet {
+                    brief.packet = serde_json::from_slice(&session.ledger.blob(dispatch.packet)?)
+                        .or_fail("the recorded packet")?;
+                }
                 let name: String = seat
                     .name
                     .chars()

@@ -5,7 +5,7 @@ use rusqlite::{OptionalExtension, Params, Row};
 use super::Ledger;
 use super::merkle::{Hash, Subtrees};
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid, Signed, Verified};
+use crate::events::{Body, Digest, Event, Oid, Signed, Verified};
 use crate::rules::{Case, Next, Record};
 
 /// An event and its place in this ledger.
@@ -38,9 +38,13 @@ impl Ledger {
         Ok(query.query_row([], |row| row.get::<_, i64>(0))?.max(0) as u64)
     }
 
-    /// Every record's id, newest first, up to `limit` of them after the first `skip`.
-    pub fn newest(&self, skip: usize, limit: usize) -> Result<Vec<Digest>> {
-        self.ids("SELECT id FROM records ORDER BY opened DESC LIMIT ? OFFSET ?", [limit as i64, skip as i64])
+    /// Up to `limit` records' ids, newest first: the newest of all, or those that were opened before `before`.
+    pub fn newest(&self, before: Option<Digest>, limit: usize) -> Result<Vec<Digest>> {
+        let before = before.map(|id| self.opened(id)).transpose()?.flatten().unwrap_or(i64::MAX);
+        self.ids(
+            "SELECT id FROM records WHERE opened < ? ORDER BY opened DESC LIMIT ?",
+            [before, limit as i64],
+        )
     }
 
     /// Every record's id, oldest first.
@@ -103,6 +107,37 @@ impl Ledger {
         let sql =
             "SELECT seq, body, signature FROM records JOIN events USING (opened) WHERE id = ? ORDER BY seq";
         Ok(self.db.prepare_cached(sql)?.query_map([id.0], stored)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// A record's first event, with its signature checked.
+    pub fn first_event(&self, id: Digest) -> Result<Verified> {
+        let sql = "SELECT seq, body, signature FROM records JOIN events ON seq = records.opened WHERE id = ?";
+        let first = self.db.prepare_cached(sql)?.query_row([id.0], stored)?;
+        self.verify(&first.signed).map_err(|why| broken(first.seq, why))
+    }
+
+    /// The event that has `back` more after it in its record, if it is of this kind. Only its signature is checked.
+    pub fn event_from_end(&self, id: Digest, back: u32, kind: &str) -> Result<Option<Body>> {
+        let sql = "SELECT seq, body, signature FROM records JOIN events USING (opened) WHERE id = ? ORDER BY seq DESC LIMIT 1 OFFSET ?";
+        let found = self.db.prepare_cached(sql)?.query_row((id.0, back), stored).optional()?;
+        Ok(self.of_kind(found, kind)?.pop())
+    }
+
+    /// A record's events of one kind. Only their signatures are checked.
+    pub fn events_of_kind(&self, id: Digest, kind: &str) -> Result<Vec<Body>> {
+        self.of_kind(self.events(id)?, kind)
+    }
+
+    fn of_kind(&self, events: impl IntoIterator<Item = Stored>, kind: &str) -> Result<Vec<Body>> {
+        let is_of_kind = |stored: &Stored| {
+            serde_json::from_slice::<Event>(&stored.signed.body).is_ok_and(|event| event.body.kind() == kind)
+        };
+        let body = |stored: Stored| {
+            self.verify(&stored.signed)
+                .map(|event| event.into_event().body)
+                .map_err(|why| broken(stored.seq, why))
+        };
+        events.into_iter().filter(is_of_kind).map(body).collect()
     }
 
     /// The id of a record's `number`th event or, with no number, of its last; and that number.

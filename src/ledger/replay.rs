@@ -97,10 +97,10 @@ impl Ledger {
 
     /// Replays, on all cores and in constant memory, every record with an event after the first `since`.
     ///
-    /// `progress` is told of events as they are done. Of several faults, the earliest is reported.
-    pub fn replay_all(&self, since: u64, progress: &(dyn Fn(u64) + Sync)) -> Result<Summary> {
+    /// `visit` sees each record once it has held. Of several faults, the earliest is reported.
+    pub fn replay_all(&self, since: u64, visit: &(dyn Fn(&Replayed) + Sync)) -> Result<Summary> {
         let size = self.size()?;
-        let job = Job { since, size, next: AtomicU64::new(since), failed: AtomicBool::new(false), progress };
+        let job = Job { since, size, next: AtomicU64::new(since), failed: AtomicBool::new(false), visit };
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
         let helpers =
             if self.path.is_file() { (cores - 1).min(size.saturating_sub(since) / STRIDE) } else { 0 };
@@ -152,7 +152,7 @@ struct Job<'a> {
     size: u64,
     next: AtomicU64,
     failed: AtomicBool,
-    progress: &'a (dyn Fn(u64) + Sync),
+    visit: &'a (dyn Fn(&Replayed) + Sync),
 }
 
 impl Job<'_> {
@@ -172,7 +172,6 @@ impl Job<'_> {
                 (start, error)
             })?;
             drop(snapshot);
-            (self.progress)(end - start);
         }
         Ok(summary)
     }
@@ -211,7 +210,9 @@ impl Job<'_> {
             let (id, first) = found.map_err(|_| broken(seq, "it belongs to no case of this ledger"))?;
             if first as u64 == seq {
                 let events = events_of.query_map([opened], stored)?.collect::<rusqlite::Result<_>>()?;
-                summary.add(ledger, &ledger.replay_events(id, events)?)?;
+                let replayed = ledger.replay_events(id, events)?;
+                summary.add(ledger, &replayed)?;
+                (self.visit)(&replayed);
             }
         }
         // Last, since a fault in the event itself says more.

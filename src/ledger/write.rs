@@ -48,6 +48,17 @@ impl Ledger {
         self.write(|writer| writer.start(key, body, blobs))
     }
 
+    /// Puts back those of a case's frozen blobs that were withheld when it came here.
+    pub fn restore(&self, case: Digest, blobs: &Blobs) -> Result<()> {
+        let first = self.first_event(case)?;
+        for (digest, _) in first.body.blobs() {
+            if self.shared_blob(digest)?.is_none() {
+                return self.write(|writer| writer.store_blobs(&first, blobs, true));
+            }
+        }
+        Ok(())
+    }
+
     /// Signs `body` as the case's next event. See [`Self::advance`] for what becomes of `case`.
     pub fn append(&self, case: &mut Case, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Digest> {
         self.advance(case, |writer, case| writer.append(case, key, body, blobs))

@@ -117,6 +117,17 @@ impl Finding {
         (self.state, self.ruled, self.fix) = (state, Some(decision), None);
     }
 
+    /// As if it had never been raised.
+    pub(super) fn strike(&mut self) {
+        (self.state, self.fix) = (State::Refuted, None);
+    }
+
+    pub(super) fn undo_fix_of(&mut self, round: usize) {
+        if let Some(fix) = self.fix.take_if(|fix| fix.round == round) {
+            self.state = fix.was;
+        }
+    }
+
     fn mark_fixed(&mut self, round: usize, vouched: bool) {
         self.fix.get_or_insert(Fix { was: self.state, round, vouched }).vouched |= vouched;
         self.state = State::Fixed;

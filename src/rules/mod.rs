@@ -21,6 +21,7 @@ mod round;
 mod scores;
 mod spending;
 mod terms;
+mod what_if;
 
 pub use artifact::{Artifact, path_matcher};
 pub use case::{Case, DispatchEnd, DispatchRecord};
@@ -35,6 +36,7 @@ pub use round::Round;
 pub use scores::{Consensus, Tally, Vote, why_thrown_out};
 pub use spending::Spending;
 pub use terms::{Independence, check_terms, independence, max_rounds};
+pub use what_if::WhatIf;
 
 /// Why the rules do not accept an event.
 pub type Refusal = String;

@@ -97,7 +97,7 @@ impl Case {
         }
     }
 
-    fn close_round(&mut self) {
+    pub(super) fn close_round(&mut self) {
         self.settle_findings();
         self.note_met_defects();
         if let Some(round) = self.rounds.last_mut() {

@@ -75,6 +75,7 @@ impl Session<'_> {
             {
                 continue;
             }
+            self.ledger.restore(id, &drafted.blobs)?;
             if case.has_doer() || tree.is_some_and(|tree| has_judged(&case, tree)) {
                 return self.latest_slice(case);
             }

@@ -72,7 +72,7 @@ impl Drafter<'_> {
                 || (protocol == Protocol::Plan && roles(seats).len() == 3)
         };
         let (mut seats, mut pool) = match written.map(|(seats, _)| seats.clone()) {
-            Some(seats) if fits(&seats) => (seats, Vec::new()),
+            Some(seats) if fits(&seats) => (with_lenses(seats, &usual, protocol), Vec::new()),
             Some(seats) => (
                 usual,
                 seats
@@ -111,6 +111,22 @@ impl Drafter<'_> {
         seats.extend(builtin_panel().pop().filter(|_| is_default_panel));
         Ok((seats, layer))
     }
+}
+
+/// Under `lenses` and `plan` the lenses are the protocol: reviewers that name none share out those that are left.
+fn with_lenses(mut seats: Vec<SeatEntry>, usual: &[SeatEntry], protocol: Protocol) -> Vec<SeatEntry> {
+    let reviews = |seat: &SeatEntry| seat.is_voice() && matches!(seat.role, Role::Verifier | Role::Adversary);
+    let wanted: Vec<_> = usual.iter().filter(|seat| reviews(seat)).map(|seat| seat.name.clone()).collect();
+    let is_taken =
+        |lens: &&Option<String>| seats.iter().any(|seat| seat.lens == **lens || seat.name == **lens);
+    let left: Vec<_> = wanted
+        .iter()
+        .filter(|lens| !is_taken(lens) && matches!(protocol, Protocol::Lenses | Protocol::Plan))
+        .collect();
+    let open =
+        seats.iter_mut().filter(|seat| reviews(seat) && seat.lens.is_none() && !wanted.contains(&seat.name));
+    open.zip(left).for_each(|(seat, lens)| seat.lens.clone_from(lens));
+    seats
 }
 
 fn builtin_panel() -> Vec<SeatEntry> {

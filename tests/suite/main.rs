@@ -4,9 +4,16 @@
 mod room;
 
 mod borrowing;
+mod doer;
+mod elsewhere;
 mod exports;
+mod gate;
+mod input;
 mod insight;
 mod panel;
+mod pitfalls;
 mod presets;
+mod protocols;
+mod replay;
 mod sharing;
 mod simulation;
