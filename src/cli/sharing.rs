@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Exit;
-use super::context::Context;
+use super::context::{Context, tell};
 use crate::error::{Context as _, Error, Result};
 use crate::events::Digest;
 use crate::git::Repo;
@@ -23,6 +23,12 @@ struct Place {
     /// Accept that the remote was rewound on purpose
     #[arg(long)]
     reset: bool,
+    /// Leave out a record, such as one that does not replay; may be repeated
+    #[arg(long, value_name = "CASE")]
+    skip: Vec<String>,
+    /// Report a fork without failing; the gate is closed on its tree all the same
+    #[arg(long)]
+    allow_forks: bool,
 }
 
 impl Place {
@@ -44,15 +50,20 @@ pub struct Push {
 impl Push {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let pushed =
-            share::push(&session.ledger, &session.repo, &mut *self.place.open(&session.repo)?, self.scope)?;
+        let pushed = share::push(
+            &session.ledger,
+            &session.repo,
+            &mut *self.place.open(&session.repo)?,
+            self.scope,
+            &self.place.skip,
+        )?;
         context.print(&pushed, || {
             let kept = (pushed.kept_back > 0).then(|| {
                 format!(" Kept back {} on trees that no commit has.", count(pushed.kept_back, "case"))
             });
             format!("Sent {}.{}", count(pushed.records, "record"), kept.unwrap_or_default())
         })?;
-        unless_forked(&pushed.forked)
+        unless_forked(&pushed.forked, self.place.allow_forks)
     }
 }
 
@@ -61,15 +72,13 @@ impl Push {
 pub struct Pull {
     #[command(flatten)]
     place: Place,
-    /// Leave out a record that does not replay
-    #[arg(long, value_name = "CASE")]
-    skip: Vec<String>,
 }
 
 impl Pull {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        report(context, &share::pull(&session.ledger, &mut *self.place.open(&session.repo)?, &self.skip)?)
+        let imported = share::pull(&session.ledger, &mut *self.place.open(&session.repo)?, &self.place.skip)?;
+        report(context, &imported, self.place.allow_forks)
     }
 }
 
@@ -87,22 +96,27 @@ impl Import {
             _ => Box::new(BufReader::new(std::fs::File::open(&self.file).or_input(self.file.display())?)),
         };
         let parcels = read_bundle(input).map_err(|error| error.at(self.file.display()))?;
-        report(context, &context.session()?.ledger.import(parcels)?)
+        report(context, &context.session()?.ledger.import(parcels)?, false)
     }
 }
 
-fn report(context: &Context, imported: &Imported) -> Result<Exit> {
+fn report(context: &Context, imported: &Imported, allow_forks: bool) -> Result<Exit> {
     context.print(imported, || {
         format!("Took in {} of {}.", count(imported.events, "new event"), count(imported.records, "record"))
     })?;
-    unless_forked(&imported.forked)
+    unless_forked(&imported.forked, allow_forks)
 }
 
-fn unless_forked(forked: &BTreeSet<Digest>) -> Result<Exit> {
+fn unless_forked(forked: &BTreeSet<Digest>, allow_forks: bool) -> Result<Exit> {
     if forked.is_empty() {
         return Ok(Exit::Passed);
     }
     let ids: Vec<String> = forked.iter().map(Digest::short).collect();
-    Err(Error::failure(format!("a fork: two ledgers have different histories of case {}", ids.join(", ")))
+    let fork = format!("a fork: two ledgers have different histories of case {}", ids.join(", "));
+    if allow_forks {
+        tell(format!("warning: {fork}"));
+        return Ok(Exit::Passed);
+    }
+    Err(Error::failure(fork)
         .hint("yours was kept, and all else was done; the gate stays closed on its tree until a person overrides the commit"))
 }

@@ -1,12 +1,15 @@
 //! A git remote: one ref whose commits only ever add files, one for each version of a record.
+//!
+//! `records/` holds the parcels, `index/` an empty file for each tree that a record took up, and `trees/` the
+//! trees that `carry` needs once their branch is gone.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{Outgoing, Remote, Version, rewound};
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid, to_json};
+use crate::events::{Digest, Oid};
 use crate::git::{Objects, Repo, nul_separated, parse_id};
-use crate::ledger::Parcel;
 use crate::wall::secrets::without_password;
 
 const LEDGER_REF: &str = "refs/tribunal/ledger";
@@ -19,7 +22,6 @@ pub struct GitRemote<'a> {
     /// Where the remote's ref was last seen.
     seen_ref: String,
     tip: Option<Oid>,
-    objects: Option<Objects>,
 }
 
 fn path(version: &Version) -> String {
@@ -37,6 +39,11 @@ fn version(path: &str) -> Option<Version> {
     (self::path(&version) == path).then_some(version)
 }
 
+fn index_entry(path: &str) -> Option<(Oid, Digest)> {
+    let (tree, record) = path.rsplit('/').next()?.split_once('-')?;
+    Some((tree.parse().ok()?, record.parse().ok()?))
+}
+
 impl<'a> GitRemote<'a> {
     pub fn new(repo: &'a Repo, address: &str) -> Result<Self> {
         let url = repo.git().args(["ls-remote", "--get-url", "--end-of-options", address]).text()?;
@@ -45,7 +52,7 @@ impl<'a> GitRemote<'a> {
                 .hint("name one of `git remote`, or give an address"));
         }
         let seen_ref = format!("refs/tribunal/seen/{}", Digest::of(without_password(&url)).short());
-        Ok(Self { repo, address: address.into(), seen_ref, tip: None, objects: None })
+        Ok(Self { repo, address: address.into(), seen_ref, tip: None })
     }
 
     fn unreachable(&self, error: Error) -> Error {
@@ -102,8 +109,6 @@ impl<'a> GitRemote<'a> {
                         "--diff-filter=a",
                         seen.as_str(),
                         tip.as_str(),
-                        "--",
-                        "records",
                     ];
                     if !is_ahead || !self.repo.git_on_objects().args(lost).bytes()?.is_empty() {
                         return Err(rewound(&name, "it no longer has all the cases that it had"));
@@ -113,8 +118,16 @@ impl<'a> GitRemote<'a> {
             }
             _ => {}
         }
-        (self.tip, self.objects) = (tip, None);
+        self.tip = tip;
         Ok(())
+    }
+
+    /// What `read` makes of each path in one of the tip's folders.
+    fn entries<T>(&self, folder: &str, read: fn(&str) -> Option<T>) -> Result<Vec<T>> {
+        let Some(tip) = &self.tip else { return Ok(Vec::new()) };
+        let list = ["ls-tree", "-r", "-z", "--name-only", "--full-tree", tip.as_str(), folder];
+        let listed = self.repo.git_on_objects().args(list).bytes()?;
+        Ok(nul_separated(&listed).filter_map(|path| read(str::from_utf8(path).ok()?)).collect())
     }
 
     /// A commit on the tip that adds `outgoing`.
@@ -126,32 +139,24 @@ impl<'a> GitRemote<'a> {
         stream.extend(self.tip.iter().map(|tip| format!("from {tip}\n")));
         let mut stream = stream.into_bytes();
         let mut objects = Objects::open(self.repo)?;
-        for Outgoing { version, parcel, sources, .. } in outgoing {
-            let is_there = self
-                .tip
-                .as_ref()
-                .map(|tip| objects.get(&format!("{tip}:{}", path(version))))
-                .transpose()?
-                .flatten()
-                .is_some();
-            if !is_there {
-                let json = to_json(parcel);
-                stream.extend(
-                    [
-                        format!("M 644 inline {}\ndata {}\n", path(version), json.len()).as_bytes(),
-                        &json,
-                        b"\n",
-                    ]
-                    .concat(),
-                );
-                stream.extend(
-                    sources.iter().flat_map(|tree| format!("M 040000 {tree} trees/{tree}\n").into_bytes()),
-                );
+        for Outgoing { version, json, trees, sources } in outgoing {
+            let there = self.tip.as_ref().map(|tip| objects.get(&format!("{tip}:{}", path(version))));
+            if there.transpose()?.flatten().is_some() {
+                continue;
+            }
+            stream.extend(format!("M 644 inline {}\ndata {}\n", path(version), json.len()).bytes());
+            stream.extend(json);
+            for tree in trees {
+                let entry = format!("index/{}/{tree}-{}", &tree.as_str()[..2], version.record);
+                stream.extend(format!("M 644 inline {entry}\ndata 0\n").bytes());
+            }
+            for tree in sources.iter().filter(|tree| **tree != self.repo.empty_tree()) {
+                stream.extend(format!("M 040000 {tree} trees/{}/{tree}\n", &tree.as_str()[..2]).bytes());
             }
         }
         // The mark is printed, and the ref is dropped again before it is written.
         let nothing = "0".repeat(self.repo.empty_tree().as_str().len());
-        stream.extend(format!("\nget-mark :1\nreset {branch}\nfrom {nothing}\n\n").bytes());
+        stream.extend(format!("get-mark :1\nreset {branch}\nfrom {nothing}\n\n").bytes());
         self.repo.git().args(["fast-import", "--quiet", "--force", "--date-format=now"]).input(stream).id()
     }
 }
@@ -159,23 +164,31 @@ impl<'a> GitRemote<'a> {
 impl Remote for GitRemote<'_> {
     fn list(&mut self) -> Result<Vec<Version>> {
         self.fetch()?;
-        let Some(tip) = &self.tip else { return Ok(Vec::new()) };
-        let listed = self
-            .repo
-            .git_on_objects()
-            .args(["ls-tree", "-r", "-z", "--name-only", "--full-tree", tip.as_str(), "records"])
-            .bytes()?;
-        Ok(nul_separated(&listed).filter_map(|path| version(str::from_utf8(path).ok()?)).collect())
+        self.entries("records", version)
     }
 
-    fn get(&mut self, version: &Version) -> Result<Parcel> {
-        let objects = match &mut self.objects {
-            Some(objects) => objects,
-            none => none.insert(Objects::open(self.repo)?),
-        };
-        let json = self.tip.as_ref().map(|tip| objects.file(tip, &path(version))).transpose()?.flatten();
-        Parcel::read(&json.unwrap_or_default())
-            .map_err(|error| Error::failure(error).at(format_args!("case {}", version.record.short())))
+    fn find(&mut self, trees: &[Oid], records: &[Digest]) -> Result<Vec<Version>> {
+        let (versions, trees) = (self.list()?, BTreeSet::from_iter(trees));
+        let on_trees =
+            self.entries("index", index_entry)?.into_iter().filter(|(tree, _)| trees.contains(tree));
+        let wanted: BTreeSet<Digest> = on_trees.map(|(_, record)| record).chain(records.to_vec()).collect();
+        Ok(versions.into_iter().filter(|version| wanted.contains(&version.record)).collect())
+    }
+
+    fn get(&mut self, versions: &[Version]) -> Result<BTreeMap<Version, Vec<u8>>> {
+        let (mut objects, mut found) = (Objects::open(self.repo)?, BTreeMap::new());
+        for version in versions {
+            let Some(name) = self.tip.as_ref().map(|tip| format!("{tip}:{}", path(version))) else { break };
+            let json = match objects.get(&name)? {
+                Some(object) if object.is_too_large => {
+                    self.repo.git().args(["cat-file", "blob", &name]).bytes()?
+                }
+                Some(object) => object.content,
+                None => continue,
+            };
+            found.insert(*version, json);
+        }
+        Ok(found)
     }
 
     fn put(&mut self, outgoing: &[Outgoing]) -> Result<()> {
@@ -198,7 +211,7 @@ impl Remote for GitRemote<'_> {
             let jitter = getrandom::u32().unwrap_or(0) % (20 * race.min(10) + 20);
             std::thread::sleep(Duration::from_millis(jitter.into()));
             self.fetch()?;
-            if self.tip == before && !error.message.contains("lock") {
+            if self.tip == before && !error.message.contains("cannot lock") {
                 return Err(self.unreachable(error));
             }
         }

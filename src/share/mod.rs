@@ -11,13 +11,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid};
+use crate::events::{Digest, Oid, to_json};
 use crate::git::Repo;
 use crate::ledger::{Imported, Ledger, Parcel};
 use crate::rules::Record;
 
 /// How many parcels are held in memory at once.
 const BATCH: usize = 200;
+/// A batch is sent as soon as it is this large.
+const BATCH_BYTES: usize = 16 << 20;
 
 /// One state of a record: its first `events` events. A remote keeps each that it was sent, so forks stay in sight.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +31,8 @@ pub struct Version {
 
 pub struct Outgoing {
     pub version: Version,
-    pub parcel: Parcel,
+    /// Its parcel.
+    pub json: Vec<u8>,
     /// Each tree that the record took up.
     pub trees: Vec<Oid>,
     /// Committed trees that `carry` will want on another machine.
@@ -40,12 +43,11 @@ pub trait Remote {
     /// Every version that it holds. Fails if it has lost any since the last call on this machine.
     fn list(&mut self) -> Result<Vec<Version>>;
 
-    /// At least the versions of the records on `trees`, and of `records`.
-    fn find(&mut self, _trees: &[Oid], _records: &[Digest]) -> Result<Vec<Version>> {
-        self.list()
-    }
+    /// The versions of the records on `trees`, and of `records`. Fails likewise.
+    fn find(&mut self, trees: &[Oid], records: &[Digest]) -> Result<Vec<Version>>;
 
-    fn get(&mut self, version: &Version) -> Result<Parcel>;
+    /// What it says is each one's parcel.
+    fn get(&mut self, versions: &[Version]) -> Result<BTreeMap<Version, Vec<u8>>>;
 
     /// Adds them all or none. Sending a version twice changes nothing.
     fn put(&mut self, outgoing: &[Outgoing]) -> Result<()>;
@@ -54,9 +56,12 @@ pub trait Remote {
     fn forget(&mut self) -> Result<()>;
 }
 
-/// `name` is a git remote's name or address.
+/// `name` is a git remote's name or address, or a `postgres://` address.
 pub fn remote<'a>(repo: &'a Repo, name: &str) -> Result<Box<dyn Remote + 'a>> {
-    Ok(Box::new(git::GitRemote::new(repo, name)?))
+    Ok(match postgres::Address::after_scheme(name) {
+        Some(address) => Box::new(postgres::PostgresRemote::new(repo, address)?),
+        None => Box::new(git::GitRemote::new(repo, name)?),
+    })
 }
 
 pub(crate) fn rewound(name: &str, how: &str) -> Error {
@@ -80,6 +85,7 @@ pub struct Pushed {
     pub records: usize,
     /// Cases that stayed, because no commit has their tree.
     pub kept_back: usize,
+    /// Records that were found to have two histories.
     pub forked: BTreeSet<Digest>,
 }
 
@@ -120,46 +126,65 @@ pub fn with_dependencies(ledger: &Ledger, ids: Vec<Digest>) -> Result<Vec<Digest
     Ok(ordered)
 }
 
-/// Imports those of `versions` that the ledger lacks: all of them, or none.
+fn holds(ledger: &Ledger, version: &Version) -> Result<bool> {
+    Ok(ledger.event_id(version.record, Some(version.events))? == Some((version.events, version.last)))
+}
+
+fn version_of(parcel: &Parcel) -> Option<Version> {
+    Some(Version { record: parcel.id()?, events: parcel.events.len(), last: parcel.events.last()?.id() })
+}
+
+/// The parcels of `versions`, each seen to be the one that was asked for.
+fn fetch(remote: &mut dyn Remote, versions: &[Version]) -> impl Iterator<Item = Result<Parcel>> {
+    let read = |version: &Version, json: Option<Vec<u8>>| {
+        let parcel = json.and_then(|json| Parcel::read(&json).ok());
+        parcel.filter(|parcel| version_of(parcel) == Some(*version)).ok_or_else(|| {
+            let case = version.record.short();
+            Error::failure(format!("the remote's copy of case {case} is not what its name says"))
+        })
+    };
+    versions.chunks(BATCH).flat_map(move |batch| match remote.get(batch) {
+        Ok(mut found) => batch.iter().map(|version| read(version, found.remove(version))).collect(),
+        Err(error) => vec![Err(error)],
+    })
+}
+
+fn with_way_on(error: Error) -> Error {
+    match error.hint.as_deref() {
+        None | Some(crate::ledger::NOTHING_IMPORTED) => error.hint(
+            "nothing was imported; `--skip CASE`, on `tribunal pull` or `push`, leaves a bad record out",
+        ),
+        Some(_) => error,
+    }
+}
+
+/// Imports those of `versions` that the ledger lacks: all of them, or none. Only a new fork is reported.
 fn take(
     ledger: &Ledger,
     remote: &mut dyn Remote,
     versions: impl IntoIterator<Item = Version>,
 ) -> Result<Imported> {
-    let mut lacking = Vec::new();
+    let (mut lacking, mut known_forks) = (Vec::new(), BTreeSet::new());
     for version in versions {
-        let ours = ledger.event_id(version.record, Some(version.events))?;
-        lacking.extend((ours != Some((version.events, version.last))).then_some(version));
+        if !holds(ledger, &version)? {
+            lacking.push(version);
+            known_forks.extend(ledger.is_forked(version.record)?.then_some(version.record));
+        }
     }
     if lacking.is_empty() {
         return Ok(Imported::default());
     }
-    let fetch = |version: &Version| {
-        let parcel = remote.get(version)?;
-        let found = (parcel.id(), parcel.events.len(), parcel.events.last().map(|event| event.id()));
-        if found == (Some(version.record), version.events, Some(version.last)) {
-            return Ok(parcel);
-        }
-        Err(Error::failure(format!(
-            "the remote's copy of case {} is not what its name says",
-            version.record.short()
-        )))
-    };
-    let imported = ledger.import(lacking.iter().map(fetch));
-    imported.map_err(|error| match error.hint.as_deref() {
-        None | Some(crate::ledger::NOTHING_IMPORTED) => {
-            error.hint("nothing was imported; `tribunal pull --skip CASE` leaves a bad record out")
-        }
-        Some(_) => error,
-    })
+    let imported = ledger.import(fetch(remote, &lacking)).map_err(with_way_on)?;
+    Ok(Imported { forked: &imported.forked - &known_forks, ..imported })
+}
+
+fn is_skipped(record: Digest, skipped: &[String]) -> bool {
+    skipped.iter().any(|start| !start.is_empty() && record.to_string().starts_with(start))
 }
 
 /// Takes in everything but the records whose ids start with one of `skipped`.
 pub fn pull(ledger: &Ledger, remote: &mut dyn Remote, skipped: &[String]) -> Result<Imported> {
-    let is_skipped = |version: &Version| {
-        skipped.iter().any(|start| !start.is_empty() && version.record.to_string().starts_with(start))
-    };
-    let versions: Vec<Version> = remote.list()?.into_iter().filter(|version| !is_skipped(version)).collect();
+    let versions = remote.list()?.into_iter().filter(|version| !is_skipped(version.record, skipped));
     take(ledger, remote, versions)
 }
 
@@ -169,51 +194,105 @@ pub fn pull_for(ledger: &Ledger, remote: &mut dyn Remote, trees: &[Oid]) -> Resu
     let (mut found, mut asked): (BTreeSet<Version>, BTreeSet<Digest>) = Default::default();
     while !trees.is_empty() || !records.is_empty() {
         let versions = remote.find(&std::mem::take(&mut trees), &std::mem::take(&mut records))?;
-        for version in versions.into_iter().filter(|version| found.insert(*version)) {
-            let record = match ledger.event_id(version.record, None)? {
-                Some(ours) if ours == (version.events, version.last) => ledger.record(version.record)?,
-                _ => ledger.fold_parcel(&remote.get(&version)?)?,
-            };
+        let mut follow = |record: Record| {
             records.extend(record.relies_on().into_iter().filter(|id| asked.insert(*id)));
             if let Record::Carry { carry, .. } = record {
                 trees.push(carry.judged);
             }
+        };
+        let mut lacking = Vec::new();
+        for version in versions.into_iter().filter(|version| found.insert(*version)) {
+            if holds(ledger, &version)? {
+                follow(ledger.record(version.record)?);
+            } else {
+                lacking.push(version);
+            }
+        }
+        for (version, parcel) in lacking.iter().zip(fetch(remote, &lacking)) {
+            let refused = |error| Error::failure(error).at(format_args!("case {}", version.record.short()));
+            follow(
+                parcel
+                    .and_then(|parcel| ledger.fold_parcel(&parcel).map_err(refused))
+                    .map_err(with_way_on)?,
+            );
         }
     }
     take(ledger, remote, found)
 }
 
-pub fn push(ledger: &Ledger, repo: &Repo, remote: &mut dyn Remote, scope: Scope) -> Result<Pushed> {
+/// Sends what the remote lacks, but for the records whose ids start with one of `skipped`.
+pub fn push(
+    ledger: &Ledger,
+    repo: &Repo,
+    remote: &mut dyn Remote,
+    scope: Scope,
+    skipped: &[String],
+) -> Result<Pushed> {
     let mut theirs: BTreeMap<Digest, Vec<Version>> = BTreeMap::new();
     remote.list()?.into_iter().for_each(|version| theirs.entry(version.record).or_default().push(version));
-    let ids = ledger.all()?;
+    let mut ids = ledger.all()?;
+    ids.retain(|&id| !is_skipped(id, skipped));
     // What others have added to our records comes first, so that a fork is seen.
     let forked = take(ledger, remote, ids.iter().filter_map(|id| theirs.get(id)).flatten().copied())?.forked;
-    let unsent = |record: Digest| {
-        let ours = ledger.event_id(record, None)?.map(|(events, last)| Version { record, events, last });
-        Ok::<_, Error>(ours.filter(|ours| !theirs.get(&record).is_some_and(|theirs| theirs.contains(ours))))
+    let unsent = |ids: Vec<Digest>| {
+        let mut unsent = Vec::new();
+        for record in ids {
+            let ours = ledger.event_id(record, None)?.map(|(events, last)| Version { record, events, last });
+            let is_there = |ours| theirs.get(&record).is_some_and(|theirs| theirs.contains(&ours));
+            unsent.extend((!ours.is_none_or(is_there) && !is_skipped(record, skipped)).then_some(record));
+        }
+        Ok::<_, Error>(unsent)
     };
-    let news = ids.into_iter().filter_map(|id| unsent(id).transpose()).map(|version| Ok(version?.record));
     let committed = repo.committed_trees()?;
-    let (chosen, kept_back) = shareable(ledger, news.collect::<Result<_>>()?, &committed, scope)?;
-    let chosen: Vec<Version> =
-        chosen.into_iter().filter_map(|id| unsent(id).transpose()).collect::<Result<_>>()?;
-    for batch in chosen.chunks(BATCH) {
-        let pack = |version: &Version| {
-            let (record, parcel) =
-                (ledger.record(version.record)?, ledger.parcel(version.record, scope.everything)?);
-            let passed = record.as_case().and_then(|case| Some([&case.terms().base, case.pass()?.1]));
-            let sources =
-                passed.into_iter().flatten().filter(|tree| committed.contains(tree)).cloned().collect();
-            // The case may have grown since it was listed.
-            let version = Version {
-                events: parcel.events.len(),
-                last: parcel.events.last().map_or(version.last, |last| last.id()),
-                ..*version
-            };
-            Ok(Outgoing { version, parcel, trees: record.trees().into_iter().cloned().collect(), sources })
-        };
-        remote.put(&batch.iter().map(pack).collect::<Result<Vec<_>>>()?)?;
+    let (mut sequels, mut others) = (BTreeSet::new(), Vec::new());
+    for id in unsent(ids)? {
+        match theirs.get(&id) {
+            Some(theirs) if adds_no_tree(ledger, id, theirs)? => drop(sequels.insert(id)),
+            _ => others.push(id),
+        }
+    }
+    let (mut chosen, kept_back) = shareable(ledger, others, &committed, scope)?;
+    chosen.extend(&sequels - &BTreeSet::from_iter(chosen.clone()));
+    let (chosen, mut batch, mut bytes) = (unsent(chosen)?, Vec::new(), 0);
+    for (number, &id) in (1..).zip(&chosen) {
+        let outgoing = pack(ledger, id, &committed, scope).map_err(|error| {
+            let hint = format!("`tribunal replay` says more; `--skip {}` sends the others", id.short());
+            error.at(format_args!("case {}", id.short())).hint(hint)
+        })?;
+        bytes += outgoing.json.len();
+        batch.push(outgoing);
+        if number == chosen.len() || batch.len() == BATCH || bytes >= BATCH_BYTES {
+            remote.put(&std::mem::take(&mut batch))?;
+            bytes = 0;
+        }
     }
     Ok(Pushed { records: chosen.len(), kept_back, forked })
+}
+
+/// Whether a remote with `theirs` has seen all the work in a record. A decision can then follow it from any clone.
+fn adds_no_tree(ledger: &Ledger, id: Digest, theirs: &[Version]) -> Result<bool> {
+    let (mut events, mut needed) = (0, 0);
+    ledger.fold(&ledger.events(id)?, |_, event| {
+        events += 1;
+        needed = event.body.tree().map_or(needed, |_| events);
+        Ok(())
+    })?;
+    for version in theirs.iter().filter(|version| version.events >= needed) {
+        if holds(ledger, version)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn pack(ledger: &Ledger, id: Digest, committed: &BTreeSet<Oid>, scope: Scope) -> Result<Outgoing> {
+    // Replayed, since a record that does not hold could never be taken off the remote again.
+    let (record, parcel) = (ledger.replay(id)?.record, ledger.parcel(id, scope.everything)?);
+    let passed = record.as_case().and_then(|case| Some([&case.terms().base, case.pass()?.1]));
+    Ok(Outgoing {
+        version: version_of(&parcel).ok_or_else(|| Error::failure("a record has no events"))?,
+        json: to_json(&parcel),
+        trees: record.trees().into_iter().cloned().collect(),
+        sources: passed.into_iter().flatten().filter(|tree| committed.contains(tree)).cloned().collect(),
+    })
 }

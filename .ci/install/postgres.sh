@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+source .ci/lib
+debian postgresql openssl

@@ -1,1 +1,0 @@
-//! PostgreSQL as an organisation's ledger.
