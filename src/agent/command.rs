@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Brief, Heard, INSIDE_VARIABLE, REFUSAL, Site, last_words};
+use super::refusal::is_refusal;
+use super::{Brief, Heard, INSIDE_VARIABLE, PROXIES, Site, last_words};
 use crate::builtin;
 use crate::error::{Error, Result};
 use crate::events::{Agent, to_json};
@@ -26,11 +27,8 @@ impl Site {
                         .map(|digest| workspace.give(&parts.join("/"), brief.frozen(digest)?));
                     words.push(script.transpose()?.map_or_else(|| word.into(), OsString::from));
                 }
-                workspace.env.extend(self.workshop.secrets(&[
-                    "*_API_KEY".into(),
-                    "*_PROXY".into(),
-                    "*_proxy".into(),
-                ]));
+                let passed: Vec<String> = PROXIES.into_iter().chain(["*_API_KEY"]).map(Into::into).collect();
+                workspace.env.extend(self.workshop.secrets(&passed));
                 workspace.env.insert(INSIDE_VARIABLE.into(), brief.seat.name.clone().into());
                 self.reach(&mut words, workspace)?;
                 (words, to_json(&brief.packet))
@@ -60,8 +58,7 @@ impl Site {
         let tail = |printed: &[u8]| {
             String::from_utf8_lossy(&printed[printed.len().saturating_sub(2000)..]).into_owned()
         };
-        let is_refused =
-            || REFUSAL.is_match(&tail(&finished.log)) || REFUSAL.is_match(&tail(&finished.answer));
+        let is_refused = || is_refusal(&tail(&finished.log)) || is_refusal(&tail(&finished.answer));
         if finished.exit == Some(TRY_LATER) || (has_failed && is_refused()) {
             return Err(Error::failure(format!("it was turned away{}", said()))
                 .hint("log in again, or wait for the quota"));

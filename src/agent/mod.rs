@@ -1,39 +1,37 @@
 //! Putting one packet before one agent, behind the wall, and hearing what it says.
 
 mod command;
+mod login;
 mod preset;
+mod refusal;
 pub mod schema;
 mod select;
 mod site;
+mod state;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+pub use login::require_ready;
+pub use refusal::MEND_THE_RECIPE;
 pub use site::Site;
 
 use crate::error::{Error, Result};
 use crate::events::{Agent, Answer, Answered, Digest, Oid, Role, Seat, Step, Usage, to_json};
+use crate::git::Objects;
 use crate::ledger::Blobs;
 use crate::rules::reading::{MAX_ANSWER_BYTES, read_answer};
 use crate::wall::Finished;
+use crate::wall::secrets::{KEY_LABEL, Mask};
 use crate::workspace::Order;
 
 /// Set for every agent, so that a tribunal that it starts can refuse.
 pub const INSIDE_VARIABLE: &str = "TRIBUNAL_INSIDE";
 
-/// What agents print when their service turns them away.
-static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?ix) not\ logged\ in | please\ (run\ /?|re-?)?log\ ?in | invalid.(api.)?key | authentication.(error|failed)
-        | \b401\b.{0,3}unauthori[sz]ed | too\ many\ requests | rate.?limit(.error|.exceeded|.reached) | usage\ limit
-        | insufficient.(quota|credit) | quota.(exceeded|exhausted) | exceeded\ your\ (current\ )?quota | credit\ balance",
-    )
-    .expect("a valid pattern")
-});
+/// Every agent needs the way out, even where its address holds a password.
+const PROXIES: [&str; 2] = ["*_PROXY", "*_proxy"];
 
 /// All that one dispatch needs besides a repository that has its tree.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,6 +59,8 @@ pub struct Heard {
     pub fault: Option<String>,
     pub workspace: String,
     pub tree: Oid,
+    /// The tokens that this one agent was lent.
+    login: Option<Mask>,
 }
 
 impl Site {
@@ -92,15 +92,35 @@ impl Site {
         heard.workspace = workspace.path.to_string_lossy().into_owned();
         if is_doer && heard.fault.is_none() {
             match self.take(workspace).await {
-                Ok(tree) => heard.tree = tree,
+                Ok(tree) => match self.file_with_login(&heard, &tree)? {
+                    Some(path) => heard.fault = Some(format!("it wrote its own login into {path}")),
+                    None => heard.tree = tree,
+                },
                 Err(error) => heard.fault = Some(format!("its work could not be read: {error}")),
             }
         } else {
             self.discard(workspace);
         }
-        (heard.output, heard.log) = (self.mask.bytes(&heard.output), self.mask.bytes(&heard.log));
-        heard.fault = heard.fault.map(|fault| self.mask.text(&fault));
+        for mask in heard.login.iter().chain([&self.mask]) {
+            (heard.output, heard.log) = (mask.bytes(&heard.output), mask.bytes(&heard.log));
+            heard.fault = heard.fault.map(|fault| mask.text(&fault));
+        }
         Ok(heard)
+    }
+
+    /// A file that the doer changed on its way to `tree`, and that holds a token which it was lent.
+    fn file_with_login(&self, heard: &Heard, tree: &Oid) -> Result<Option<String>> {
+        let Some(login) = &heard.login else { return Ok(None) };
+        let mut objects = Objects::open(&self.workshop.repo)?;
+        // A mask also finds private keys, which a project's tests may well have.
+        let has_token = |bytes: &[u8]| login.find(bytes).is_some_and(|label| label != KEY_LABEL);
+        for entry in self.workshop.repo.changed_entries(&heard.tree, tree)? {
+            let content = objects.get(entry.id.as_str())?.map(|object| object.content).unwrap_or_default();
+            if has_token(&content) || has_token(&entry.path) {
+                return Ok(Some(entry.name()));
+            }
+        }
+        Ok(None)
     }
 
     /// Runs the agent, and gives its answer as the body of an event.
@@ -109,11 +129,12 @@ impl Site {
             .hear(brief)
             .await
             .map_err(|error| Error { message: self.mask.text(&error.message), ..error })?;
-        let Heard { mut output, log, usage, fault, workspace, tree } = heard;
+        let Heard { mut output, log, usage, fault, workspace, tree, login } = heard;
         let mut answer = fault.map_or_else(|| read_answer(brief.step, &output), Answer::Fault);
         // JSON can spell a secret in ways that only show once it is parsed.
-        if self.mask.find(&to_json(&answer)).is_some() {
-            answer = Answer::Fault("its answer holds the value of a secret variable".into());
+        let parsed = to_json(&answer);
+        if login.iter().chain([&self.mask]).any(|mask| mask.find(&parsed).is_some()) {
+            answer = Answer::Fault("its answer holds a secret".into());
             output.clear();
         }
         output.truncate(MAX_ANSWER_BYTES);
@@ -150,6 +171,7 @@ impl Brief {
             fault,
             workspace: String::new(),
             tree: self.tree.clone(),
+            login: None,
         }
     }
 }

@@ -2,11 +2,20 @@
 //!
 //! In a path, `*` is every value of an object or list, and `#` every key.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-pub struct Documents(pub Vec<Value>);
+use crate::rules::reading::json_objects;
+
+#[derive(Clone, Default)]
+pub struct Documents(Vec<Value>);
 
 impl Documents {
+    pub fn add(&mut self, printed: &[u8]) {
+        self.0.extend(json_objects(&String::from_utf8_lossy(printed)).flatten());
+    }
+
     fn select(&self, selector: &str) -> Vec<Value> {
         let (path, condition) = selector.split_once(" where ").unwrap_or((selector, ""));
         let applies = |document: &&Value| {
@@ -22,6 +31,13 @@ impl Documents {
         selectors
             .iter()
             .find_map(|selector| self.select(selector).iter().map(as_text).rfind(|text| !text.is_empty()))
+    }
+
+    /// Every distinct match, with commas between.
+    pub fn list(&self, selectors: &[String]) -> Option<String> {
+        let matches = selectors.iter().flat_map(|selector| self.select(selector));
+        let distinct: BTreeSet<String> = matches.map(|value| as_text(&value)).collect();
+        distinct.into_iter().reduce(|list, next| format!("{list}, {next}"))
     }
 
     /// The sum of every match of every selector.

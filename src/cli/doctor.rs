@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::context::Context;
 use super::{Exit, tables};
-use crate::agent::{Brief, schema};
+use crate::agent::{Brief, MEND_THE_RECIPE, schema};
 use crate::error::{Error, Result};
 use crate::events::{Answer, Step, WallKind};
 use crate::git::Git;
 use crate::ledger::Blobs;
 use crate::run::prompt::Prompt;
-use crate::settings::{Drafter, Layer, Recipe, Recipes, Request, SeatEntry, test_commands};
+use crate::settings::{Drafter, Layer, Recipes, Request, SeatEntry, test_commands};
 use crate::view::words::count;
 use crate::wall;
 use crate::workspace::Scratch;
@@ -77,7 +77,7 @@ impl Doctor {
         let has_wall = walls.iter().any(|wall| wall.ok);
         lines.extend(walls);
         for (name, recipe) in recipes.0.iter().filter(|(name, _)| *name != "api") {
-            let found = match login(recipe) {
+            let found = match recipe.login() {
                 Ok(login) if self.live && has_wall => {
                     ask(context, name).await.map(|version| format!("{version} answers; {login}"))
                 }
@@ -122,16 +122,6 @@ async fn walls(context: &Context) -> Result<Vec<Line>> {
     Ok(lines)
 }
 
-fn login(recipe: &Recipe) -> Result<String> {
-    recipe.program().ok_or_else(|| Error::input("not installed"))?;
-    match (recipe.key_in_use(), recipe.login_files().next()) {
-        (Some(key), _) => Ok(format!("logged in by {key}")),
-        (_, Some((_, file))) => Ok(format!("logged in by {}", file.display())),
-        _ if recipe.is_logged_in() => Ok("installed".into()),
-        _ => Err(Error::input("installed, but not logged in").hint(&recipe.cure)),
-    }
-}
-
 /// Gives the agent's version, if it answers.
 async fn ask(context: &Context, name: &str) -> Result<String> {
     let session = context.session()?;
@@ -157,8 +147,7 @@ async fn ask(context: &Context, name: &str) -> Result<String> {
     };
     let (answered, _) = session.site_for(Default::default(), Vec::new(), None).await?.sit(&brief).await?;
     match answered.answer {
-        Answer::Fault(why) => Err(Error::failure(why)
-            .hint("if its flags have changed, mend them under `[agents]` (docs/agents.md)")),
+        Answer::Fault(why) => Err(Error::failure(why).hint(MEND_THE_RECIPE)),
         _ => Ok(answered.usage.agent_version.unwrap_or_else(|| name.into())),
     }
 }

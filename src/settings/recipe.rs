@@ -1,7 +1,7 @@
 //! How a coding-agent CLI is run and read, as data.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::embedded;
 use crate::error::{Context, Error, Result};
 
-/// Words and values may hold `{state}`, `{model}`, `{schema}`, `{schema_file}`, `{report_file}` and `{auth}`.
+/// Words and values may hold `{state}`, `{model}`, `{schema}`, `{schema_file}`, `{keys}` and `{auth}`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Recipe {
@@ -34,13 +34,20 @@ pub struct Recipe {
     pub escapes: BTreeMap<String, String>,
     /// Variables that log it in. No other secret reaches it.
     pub keys: Vec<String>,
+    /// Variables that it does not inherit. A name may start or end with `*`.
+    pub unset: Vec<String>,
+    /// Variables that it inherits even if they are secret or `unset`.
+    pub pass: Vec<String>,
     /// For each path under `{state}`, the places where the user's login file may be.
     pub logins: BTreeMap<String, Vec<String>>,
+    /// It needs its login files even where one of `keys` is set.
+    pub many_providers: bool,
     /// `{auth}` where one of `keys` is set.
     pub by_key: String,
     /// `{auth}` otherwise.
     pub by_login: String,
     /// How to log in.
+    #[serde(default = "usual_cure")]
     pub cure: String,
     /// Selectors into its JSON output, such as `item/text where item/type=agent_message`. With none, the answer
     /// is whatever it prints.
@@ -48,16 +55,23 @@ pub struct Recipe {
     pub error: Vec<String>,
     /// The HTTP status of a failure.
     pub status: Vec<String>,
+    /// A glob of files under `{state}`, in which the four selectors below also look.
+    pub report: Option<String>,
     pub input_tokens: Vec<String>,
     pub output_tokens: Vec<String>,
     pub cost: Vec<String>,
     pub model_used: Vec<String>,
 }
 
+fn usual_cure() -> String {
+    "log it in; its recipe's `keys` and `logins` say where tribunal looks".into()
+}
+
 impl Recipe {
-    /// The built-in recipe `name`, if there is one, with `changes` laid over it key by key.
-    pub fn new(name: &str, changes: Option<&toml::Table>) -> Result<Self> {
-        Self::merged(embedded::recipes().remove(name).unwrap_or_default(), name, changes)
+    /// The built-in recipe `name`, if there is one, with the changes that were frozen as JSON laid over it.
+    pub fn frozen(name: &str, changes: Option<&[u8]>) -> Result<Self> {
+        let changes = changes.map(serde_json::from_slice).transpose().or_fail("bad recipe")?;
+        Self::merged(embedded::recipes().remove(name).unwrap_or_default(), name, changes.as_ref())
     }
 
     fn merged(mut table: toml::Table, name: &str, changes: Option<&toml::Table>) -> Result<Self> {
@@ -71,6 +85,20 @@ impl Recipe {
         if recipe.command.is_empty() {
             return Err(Error::input(format!("`[agents.{name}]` needs a `command`")));
         }
+        let is_inside =
+            |path: &&String| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+        if let Some(path) = recipe.files.keys().chain(recipe.logins.keys()).find(|path| !is_inside(path)) {
+            return Err(Error::input(format!(
+                "`[agents.{name}]`: `{path}` is not inside the agent's folder"
+            ))
+            .hint("write it as a relative path with no `..`"));
+        }
+        recipe
+            .report
+            .as_deref()
+            .map(globset::Glob::new)
+            .transpose()
+            .or_input(format_args!("`[agents.{name}]`"))?;
         Ok(recipe)
     }
 
@@ -90,22 +118,42 @@ impl Recipe {
             .find(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
     }
 
-    /// Each login file that exists, and its path under `{state}`.
+    /// Each login file that exists and is needed, and its path under `{state}`.
     pub fn login_files(&self) -> impl Iterator<Item = (&str, PathBuf)> {
         let expand = |place: &String| {
             let (start, rest) = place.split_once('/')?;
             let variable = if start == "~" { "HOME" } else { start.strip_prefix('$')? };
-            PathBuf::from(std::env::var_os(variable)?).join(rest).canonicalize().ok()
+            PathBuf::from(std::env::var_os(variable)?)
+                .join(rest)
+                .canonicalize()
+                .ok()
+                .filter(|path| path.is_file())
         };
         self.logins
             .iter()
+            .filter(|_| self.many_providers || self.key_in_use().is_none())
             .filter_map(move |(name, places)| Some((name.as_str(), places.iter().find_map(expand)?)))
     }
 
+    pub fn needs_login(&self) -> bool {
+        !self.keys.is_empty() || !self.logins.is_empty()
+    }
+
+    /// How it is logged in, in words. Only its service can say whether that login is still good.
+    pub fn login(&self) -> Result<String> {
+        self.program().ok_or_else(|| {
+            Error::failure("not installed").hint(format!("put `{}` on PATH", self.command[0]))
+        })?;
+        match (self.key_in_use(), self.login_files().next()) {
+            (Some(key), _) => Ok(format!("logged in by {key}")),
+            (_, Some((_, file))) => Ok(format!("logged in by {}", file.display())),
+            _ if self.needs_login() => Err(Error::failure("installed, but not logged in").hint(&self.cure)),
+            _ => Ok("installed".into()),
+        }
+    }
+
     pub fn is_logged_in(&self) -> bool {
-        (self.keys.is_empty() && self.logins.is_empty())
-            || self.key_in_use().is_some()
-            || self.login_files().next().is_some()
+        self.login().is_ok()
     }
 }
 
