@@ -1,122 +1,188 @@
 //! Lending an agent the user's login, and keeping its tokens out of the record.
+//!
+//! A refresh token works once, so a copy that goes its own way logs the user out. Nor can the file itself be
+//! shared: codex saves it by renaming in the user's folder. So each agent has a copy that is kept in step.
 
-use std::fs;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
-use super::state::read_state_file;
-use crate::error::{Context, Error, Result};
-use crate::events::{Agent, Terms};
-use crate::ledger::Blobs;
+use super::state::MAX_FILE_BYTES;
+use crate::error::{Context, Result};
 use crate::settings::Recipe;
 use crate::wall::secrets::Mask;
-use crate::workspace::Workspace;
 
 /// The fields of a login that hold secrets end in one of these.
 const SECRET_FIELDS: [&str; 5] = ["token", "key", "secret", "access", "refresh"];
 /// Shorter values are stand-ins such as `ollama`, which may well occur in code.
 const MIN_TOKEN_BYTES: usize = 16;
-
-/// Fails unless every CLI that is to work on this machine is installed and has a login.
-pub fn require_ready(terms: &Terms, blobs: &Blobs) -> Result<()> {
-    for seat in terms.doers.iter().take(1).chain(&terms.seats).filter(|seat| !seat.remote) {
-        let Agent::Preset { name, recipe } = &seat.agent else { continue };
-        let changes = recipe.and_then(|digest| blobs.0.get(&digest));
-        let mut recipe = Recipe::frozen(name, changes.map(Vec::as_slice))?;
-        if recipe.needs_login() {
-            recipe.keys.extend(seat.env.iter().cloned());
-        }
-        recipe.login().map_err(|error| {
-            Error { message: format!("{name} is {}", error.message), ..error }
-                .at(format_args!("`{}`", seat.name))
-        })?;
-    }
-    Ok(())
-}
-
-/// The user's one login file, linked into an agent's private folder. Copies would each spend its refresh token.
-struct Link {
-    real: PathBuf,
-    link: PathBuf,
-}
+/// How long the first agent has to renew a stale login before others, who would spend the same token, start.
+const HEAD_START: Duration = Duration::from_secs(5);
+const TICK: Duration = Duration::from_millis(50);
 
 pub(super) struct Loan {
-    links: Vec<Link>,
+    copies: Vec<Lent>,
     tokens: Vec<String>,
+    head_start: Instant,
+}
+
+struct Lent {
+    real: PathBuf,
+    /// Held open, since the agent could put a link at its path.
+    folder: File,
+    name: PathBuf,
+    /// What the user's file held when the two last agreed.
+    agreed: Vec<u8>,
+    /// A lock on the user's folder, for the head start.
+    turn: Option<File>,
 }
 
 impl Loan {
-    pub fn new(recipe: &Recipe, state: &Path, workspace: &mut Workspace) -> Result<Self> {
-        let mut loan = Self { links: Vec::new(), tokens: Vec::new() };
+    pub async fn new(recipe: &Recipe, state: &Path) -> Result<Self> {
+        let mut loan =
+            Self { copies: Vec::new(), tokens: Vec::new(), head_start: Instant::now() + HEAD_START };
         for (name, real) in recipe.login_files() {
-            let link = state.join(name);
-            (link.parent().map_or(Ok(()), fs::create_dir_all))
-                .and_then(|()| std::os::unix::fs::symlink(&real, &link))
-                .or_fail("cannot lend the login")?;
-            workspace.policy.own_write.push(real.clone());
-            loan.links.push(Link { real, link });
+            let turn = wait_for_turn(&real, loan.head_start).await;
+            let lent = Lent::new(real, &state.join(name), turn).or_fail("cannot lend the login")?;
+            collect_tokens("", &parse(&lent.agreed), &mut loan.tokens);
+            loan.copies.push(lent);
         }
         for name in &recipe.keys {
             let Ok(value) = std::env::var(name) else { continue };
             // Some hold whole settings, with a key among them.
             collect_tokens(name, &serde_json::from_str(&value).unwrap_or(value.into()), &mut loan.tokens);
         }
-        loan.note_tokens();
         Ok(loan)
     }
 
-    fn note_tokens(&mut self) {
-        let logins = self.links.iter().filter_map(|link| fs::read(&link.real).ok());
-        for login in logins.filter_map(|login| serde_json::from_slice(&login).ok()) {
-            collect_tokens("", &login, &mut self.tokens);
-        }
+    /// Keeps the copies in step until `work` is done. Also gives a mask of the tokens, old and new.
+    pub async fn during<T>(mut self, work: impl Future<Output = T>) -> Result<(T, Mask)> {
+        tokio::pin!(work);
+        let done = loop {
+            tokio::select! {
+                done = &mut work => break done,
+                // What fails here is tried again, and reported if it still fails at the end.
+                () = sleep(TICK), if !self.copies.is_empty() => drop(self.bring_in_step()),
+            }
+        };
+        self.bring_in_step()?;
+        Ok((done, Mask::new(&[("LOGIN_TOKEN".into(), self.tokens.join("\n").into())].into())))
     }
 
-    /// Keeps what was renewed, and gives a mask of the tokens, old and new.
-    pub fn end(mut self) -> Result<Mask> {
-        self.note_tokens();
-        self.links.iter().try_for_each(Link::keep_if_renewed)?;
-        self.note_tokens();
-        self.links.clear();
-        Ok(Mask::new(&[("LOGIN_TOKEN".into(), self.tokens.join("\n").into())].into()))
+    fn bring_in_step(&mut self) -> Result<()> {
+        for lent in &mut self.copies {
+            (lent.bring_in_step(&mut self.tokens))
+                .or_fail(format_args!("cannot save the renewed login in {}", lent.real.display()))?;
+            lent.turn.take_if(|_| Instant::now() > self.head_start);
+        }
+        Ok(())
     }
 }
 
 /// Ctrl-C must not log the user out.
 impl Drop for Loan {
     fn drop(&mut self) {
-        self.links.iter().for_each(|link| drop(link.keep_if_renewed()));
+        let _ = self.bring_in_step();
     }
 }
 
-impl Link {
-    /// A CLI that saves a renewed token by renaming has replaced the link, and the old token is spent.
-    fn keep_if_renewed(&self) -> Result<()> {
-        let renewed = read_state_file(&self.link)
-            .filter(|json| serde_json::from_slice::<Value>(json).is_ok_and(|login| has_tokens(&login)));
-        let Some(renewed) = renewed else { return Ok(()) };
-        // In place, since other seats have this very file open to them.
-        let saved = fs::File::create(&self.real).and_then(|mut file| file.write_all(&renewed));
-        saved.or_fail(format_args!("cannot save the renewed login in {}", self.real.display()))
+async fn wait_for_turn(login: &Path, latest: Instant) -> Option<File> {
+    let folder = File::open(login.parent()?).ok()?;
+    while Instant::now() < latest {
+        if folder.try_lock().is_ok() {
+            return Some(folder);
+        }
+        sleep(TICK).await;
+    }
+    None
+}
+
+impl Lent {
+    fn new(real: PathBuf, path: &Path, turn: Option<File>) -> io::Result<Self> {
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        fs::create_dir_all(folder)?;
+        let lent =
+            Self { folder: File::open(folder)?, name: name.into(), agreed: fs::read(&real)?, real, turn };
+        lent.write(&lent.agreed).map(|()| lent)
+    }
+
+    fn bring_in_step(&mut self, tokens: &mut Vec<String>) -> io::Result<()> {
+        let (agreed, theirs) = (parse(&self.agreed), parse(&self.read().unwrap_or_default()));
+        collect_tokens("", &theirs, tokens);
+        // A user who has logged out stays so, and a file that is half written is left until it is whole.
+        let real = fs::read(&self.real).unwrap_or_default();
+        let mut merged = parse(&real);
+        if merged.is_null() {
+            return Ok(());
+        }
+        if take_renewed("", &agreed, &theirs, &mut merged) {
+            let renewed = serde_json::to_vec_pretty(&merged)?;
+            fs::write(&self.real, &renewed)?;
+            self.turn = None;
+            let _ = self.write(&renewed);
+            self.agreed = renewed;
+        } else if real != self.agreed && self.write(&real).is_ok() {
+            self.agreed = real;
+        }
+        collect_tokens("", &merged, tokens);
+        Ok(())
+    }
+
+    fn read(&self) -> io::Result<Vec<u8>> {
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = File::from(openat(&self.folder, &self.name, flags, Mode::empty())?);
+        let mut content = Vec::new();
+        file.take(MAX_FILE_BYTES).read_to_end(&mut content).map(|_| content)
+    }
+
+    fn write(&self, content: &[u8]) -> io::Result<()> {
+        let next = ".tribunal-login";
+        let _ = unlinkat(&self.folder, next, AtFlags::empty());
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        File::from(openat(&self.folder, next, flags, Mode::RUSR | Mode::WUSR)?).write_all(content)?;
+        Ok(renameat(&self.folder, next, &self.folder, &self.name)?)
     }
 }
 
-fn has_tokens(login: &Value) -> bool {
-    let mut tokens = Vec::new();
-    collect_tokens("", login, &mut tokens);
-    !tokens.is_empty()
+fn parse(json: &[u8]) -> Value {
+    serde_json::from_slice(json).unwrap_or_default()
+}
+
+fn is_token(field: &str, value: &Value) -> bool {
+    value.as_str().is_some_and(|token| token.len() >= MIN_TOKEN_BYTES)
+        && SECRET_FIELDS.iter().any(|ending| field.to_lowercase().ends_with(ending))
+}
+
+/// Puts into `real` the tokens and expiry times that the agent changed, and says whether there were any.
+/// It can change nothing else, since a login file may also hold settings that its CLI would obey.
+fn take_renewed(field: &str, agreed: &Value, theirs: &Value, real: &mut Value) -> bool {
+    if let Value::Object(fields) = real {
+        let taken =
+            fields.iter_mut().map(|(field, real)| take_renewed(field, &agreed[field], &theirs[field], real));
+        return taken.filter(|&is_taken| is_taken).count() > 0;
+    }
+    let is_renewable = |value: &Value| value.is_number() || is_token(field, value);
+    let is_renewed = theirs != agreed && is_renewable(real) && is_renewable(theirs);
+    if is_renewed {
+        real.clone_from(theirs);
+    }
+    is_renewed
 }
 
 fn collect_tokens(field: &str, value: &Value, tokens: &mut Vec<String>) {
-    let is_secret = || SECRET_FIELDS.iter().any(|ending| field.to_lowercase().ends_with(ending));
     match value {
         Value::Object(fields) => {
             fields.iter().for_each(|(field, value)| collect_tokens(field, value, tokens))
         }
         Value::Array(items) => items.iter().for_each(|item| collect_tokens(field, item, tokens)),
-        Value::String(token) if token.len() >= MIN_TOKEN_BYTES && is_secret() => tokens.push(token.clone()),
+        Value::String(token) if is_token(field, value) && !tokens.contains(token) => {
+            tokens.push(token.clone())
+        }
         _ => {}
     }
 }

@@ -3,6 +3,7 @@
 mod command;
 mod login;
 mod preset;
+mod ready;
 mod refusal;
 pub mod schema;
 mod select;
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use login::require_ready;
+pub use ready::require_ready;
 pub use refusal::MEND_THE_RECIPE;
 pub use site::Site;
 

@@ -36,11 +36,9 @@ impl Site {
         };
 
         let prompt = brief.packet["prompt"].as_str().unwrap_or_default().to_owned();
-        let input = recipe
-            .escapes
-            .iter()
-            .fold(prompt, |prompt, (plain, escaped)| prompt.replace(plain, escaped))
-            .into_bytes();
+        let prompt =
+            recipe.escapes.iter().fold(prompt, |prompt, (plain, escaped)| prompt.replace(plain, escaped));
+        let input = [&recipe.preface, "\n\n", &prompt].concat().trim_start().into();
         let launch = Launch {
             argv,
             env: workspace.env.clone(),
@@ -48,12 +46,10 @@ impl Site {
             timeout: brief.timeout(),
             output: Output::Answer,
         };
-        let loan = Loan::new(&recipe, &state, workspace)?;
-        let finished = workspace.run(launch).await?;
-        let login = loan.end()?;
+        let (finished, login) = Loan::new(&recipe, &state).await?.during(workspace.run(launch)).await?;
 
-        let reports = recipe.report.iter().map(|glob| read_reports(&state, glob)).next().transpose()?;
-        let mut heard = read(brief, &recipe, finished, &reports.unwrap_or_default())
+        let reports = recipe.report.as_ref().map(|glob| read_reports(&state, glob)).transpose()?;
+        let mut heard = read(brief, &recipe, finished?, &reports.unwrap_or_default())
             .map_err(|error| Error { message: login.text(&error.message), ..error })?;
         let label =
             |text: String| self.mask.text(&login.text(&text)).chars().take(MAX_LABEL_CHARACTERS).collect();
@@ -83,6 +79,7 @@ impl Site {
             ("{schema_file}", text(&workspace.give("schema.json", schema.as_bytes())?)),
             ("{keys}", serde_json::json!(recipe.keys).to_string()),
             ("{auth}", if recipe.key_in_use().is_some() { &recipe.by_key } else { &recipe.by_login }.clone()),
+            ("{env}", serde_json::json!(seat.env).to_string()),
             ("{tribunal}", tribunal),
             ("{key_variable}", seat.env.first().cloned().unwrap_or_default()),
             ("{url}", url),
@@ -166,7 +163,9 @@ fn read(brief: &Brief, recipe: &Recipe, finished: Finished, reports: &[Vec<u8>])
     let usage = &mut heard.usage;
     usage.input_tokens = accounts.sum(&recipe.input_tokens).map(|tokens| tokens as u64);
     usage.output_tokens = accounts.sum(&recipe.output_tokens).map(|tokens| tokens as u64);
-    usage.cost = accounts.sum(&recipe.cost).and_then(|cost| Decimal::try_from(cost).ok());
+    // A CLI that does not know the price reports none as zero.
+    usage.cost =
+        accounts.sum(&recipe.cost).filter(|&cost| cost > 0.0).and_then(|cost| Decimal::try_from(cost).ok());
     usage.model = accounts.list(&recipe.model_used).or(usage.model.take());
     Ok(heard)
 }

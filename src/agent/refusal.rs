@@ -59,7 +59,7 @@ pub fn require_own_fault(
         _ if finished.could_not_start() => ("could not start", "run `tribunal doctor`"),
         Some(401 | 403) => login,
         Some(402 | 429) => quota,
-        Some(404) => ("was not given its model", "check the seat's `model`"),
+        Some(404) => ("was not given its model", "check the seat's `model`, and any address that you gave"),
         Some(500..=599) => ("found its service down", "wait for the service to come back"),
         _ if QUOTA.is_match(words) => quota,
         _ if LOGIN.is_match(words) => login,

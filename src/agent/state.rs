@@ -6,11 +6,11 @@ use std::path::Path;
 
 use crate::error::{Context, Result};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_REPORTS: usize = 8;
 
 /// The start of a file that the agent wrote. One that is reached through a link could be any file on this machine.
-pub fn read_state_file(path: &Path) -> Option<Vec<u8>> {
+fn read_state_file(path: &Path) -> Option<Vec<u8>> {
     if path.canonicalize().ok()? != path || !path.is_file() {
         return None;
     }

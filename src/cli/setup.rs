@@ -1,18 +1,20 @@
 //! `init`, `draft` and `schema`.
 
+mod proposal;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use schemars::{JsonSchema, schema_for};
-use serde::Deserialize;
+use schemars::schema_for;
 use serde_json::json;
 
+use self::proposal::Proposal;
 use super::Exit;
 use super::context::{Context, print, tell};
 use crate::agent::{Brief, schema};
 use crate::error::{Context as _, Error, Result};
-use crate::events::{Criterion, Decimal, Step};
+use crate::events::Step;
 use crate::ledger::Blobs;
 use crate::rules::reading::json_objects;
 use crate::run::prompt::Prompt;
@@ -84,78 +86,6 @@ impl Init {
         context.finish(&json!({ "file": PROJECT_FILE, "checks": commands, "agents": agents }), || {
             format!("Wrote {PROJECT_FILE}. Read it, then commit it.")
         })
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Proposal {
-    criteria: Vec<Criterion>,
-    #[serde(default)]
-    checks: Vec<ProposedCheck>,
-    #[serde(default)]
-    dimensions: Vec<ProposedDimension>,
-    #[serde(default)]
-    lenses: Vec<ProposedLens>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct ProposedCheck {
-    id: String,
-    run: String,
-    #[serde(default)]
-    covers: Vec<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct ProposedDimension {
-    name: String,
-    weight: Option<Decimal>,
-    #[serde(default)]
-    guide: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct ProposedLens {
-    name: String,
-    brief: String,
-}
-
-impl Proposal {
-    fn case_file(&self, task: &str) -> String {
-        let mut text = format!(
-            "# A draft by an agent. Read and edit it: its checks will be run, and its criteria frozen.\ntask = {}\n",
-            quoted(task)
-        );
-        for Criterion { id, text: words } in &self.criteria {
-            text += &format!("\n[[criteria]]\nid = {}\ntext = {}\n", quoted(id), quoted(words));
-        }
-        for ProposedCheck { id, run, covers } in &self.checks {
-            let known = covers.iter().filter(|&id| self.criteria.iter().any(|criterion| criterion.id == *id));
-            text += &format!(
-                "\n[[checks]]\nid = {}\nrun = {}\ncovers = [{}]\n",
-                quoted(id),
-                quoted(run),
-                known.map(|id| quoted(id)).collect::<Vec<_>>().join(", ")
-            );
-        }
-        for ProposedDimension { name, weight, guide } in &self.dimensions {
-            let weight = weight.filter(|weight| weight.0 > 0).map_or(1.0, f64::from);
-            text += &format!(
-                "\n[[rubric.dimensions]]\nname = {}\nweight = {weight}\nguide = {}\n",
-                quoted(name),
-                quoted(guide)
-            );
-        }
-        for ProposedLens { name, brief } in
-            self.lenses.iter().filter(|lens| !lens.name.eq_ignore_ascii_case("adversary"))
-        {
-            text += &format!("\n[[seats]]\nname = {}\nlens = {}\n", quoted(name), quoted(brief));
-        }
-        text + if self.lenses.is_empty() {
-            ""
-        } else {
-            "\n[[seats]]\nname = \"adversary\"\nrole = \"adversary\"\n"
-        }
     }
 }
 
@@ -233,8 +163,9 @@ impl Draft {
             .flatten()
             .filter_map(|object| serde_json::from_value::<Proposal>(object).ok())
             .last();
-        let proposal = proposal
-            .filter(|proposal| heard.fault.is_none() && !proposal.criteria.is_empty())
+        let text = proposal
+            .filter(|_| heard.fault.is_none())
+            .and_then(|proposal| proposal.case_file(&task))
             .ok_or_else(|| {
                 Error::failure(format!(
                     "the agent gave no draft: {}",
@@ -246,7 +177,6 @@ impl Draft {
             "Drafted in {}",
             words::cost(heard.usage.millis, heard.usage.tokens(), heard.usage.cost)
         ));
-        let text = proposal.case_file(&task);
         self.out.iter().try_for_each(|out| write_new(out, &text))?;
         let wrote =
             |out: &PathBuf| format!("Wrote {0}. Edit it, then: tribunal run --case {0}", out.display());

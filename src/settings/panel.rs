@@ -107,6 +107,10 @@ impl Drafter<'_> {
             return Err(Error::input("this review needs models, and no agent is installed")
                 .hint("install one of claude, codex, copilot, gemini or opencode, or give each of `[[seats]]` an `agent` or `command`"));
         }
+        let installed = self.recipes.installed();
+        let absent =
+            installed.iter().filter(|agent| self.request.agents.is_empty() && !agent.recipe.is_logged_in());
+        chosen.extend(absent.map(|agent| format!("{} is not logged in, so it does not sit", agent.name)));
         spread(&mut seats, &pool, doer, protocol, &self.recipes);
         seats.extend(builtin_panel().pop().filter(|_| is_default_panel));
         Ok((seats, layer))
@@ -138,7 +142,7 @@ fn builtin_panel() -> Vec<SeatEntry> {
     vec![seat("mutants", Role::Adversary), seat("guard", Role::Verifier)]
 }
 
-/// Gives each seat that names no agent one from `pool`, which is strongest first.
+/// Gives each seat that names no agent one from `pool`.
 ///
 /// The adversary gets one of the strongest, of another family than the doer where it can. The others take turns.
 fn spread(
@@ -158,6 +162,7 @@ fn spread(
     let apart: Vec<&SeatEntry> = pool.iter().filter(is_apart).collect();
     let mut bench =
         if protocol == Protocol::Trial && !apart.is_empty() { apart } else { pool.iter().collect() };
+    bench.sort_by_key(|entry| std::cmp::Reverse(strength(entry)));
     let Some(&strongest) = bench.first() else { return };
     let adversary =
         bench.iter().position(|entry| strength(entry) == strength(strongest) && is_apart(entry)).unwrap_or(0);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::embedded;
 use crate::error::{Context, Error, Result};
 
-/// Words and values may hold `{state}`, `{model}`, `{schema}`, `{schema_file}`, `{keys}` and `{auth}`.
+/// Words and values may hold `{state}`, `{model}`, `{schema}`, `{schema_file}`, `{keys}`, `{env}` and `{auth}`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Recipe {
@@ -32,6 +32,8 @@ pub struct Recipe {
     pub files: BTreeMap<String, String>,
     /// Replaced in the prompt, where the CLI would act on them.
     pub escapes: BTreeMap<String, String>,
+    /// Put before the prompt.
+    pub preface: String,
     /// Variables that log it in. No other secret reaches it.
     pub keys: Vec<String>,
     /// Variables that it does not inherit. A name may start or end with `*`.
