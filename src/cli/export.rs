@@ -2,16 +2,21 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
 
 use super::Exit;
 use super::context::{Context, find_case, tell};
 use crate::error::{Context as _, Error, Result};
-use crate::events::Digest;
-use crate::export::{Archive, Period, Range, Subject, attestation, junit, markdown, oscal, sarif, sheets};
+use crate::events::{Digest, PublicKey};
+use crate::export::{
+    Archive, Period, Range, Subject, attestation, html, junit, markdown, oscal, pack, sarif, sheets,
+};
 use crate::gate::{Gate, History, Label};
 use crate::ledger::{Ledger, write_bundle};
 use crate::share::{self, Scope};
@@ -19,6 +24,8 @@ use crate::view::words::count;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
+    /// One page that works offline: a case's report, or a range's index
+    Html,
     /// A pull request comment
     Markdown,
     /// Everything that `show --json` has
@@ -37,6 +44,8 @@ enum Format {
     Oscal,
     /// Signed events, for another ledger to import
     Bundle,
+    /// A signed folder of evidence for an auditor, which `replay` checks
+    Pack,
 }
 
 /// Write a case or a range of commits out, for people, tools or auditors
@@ -80,6 +89,8 @@ impl Export {
         let subject = || self.subject(context, &ledger, history);
         let bytes = match self.format {
             Format::Bundle => return self.bundle(context, &ledger, history),
+            Format::Pack => return self.pack(context, &ledger, history),
+            Format::Html => html::write(&subject()?, &ledger)?.into(),
             Format::Markdown => markdown::write(&subject()?).into(),
             Format::Json => subject()?.json().into(),
             Format::Csv => sheets::write(&subject()?)?,
@@ -99,7 +110,7 @@ impl Export {
 
     /// The commits that were asked for, unless it was a case.
     fn history(&self, context: &Context) -> Result<Option<History>> {
-        let wants_commits = self.period.is_set() || self.policy.is_some();
+        let wants_commits = self.period.is_set() || self.policy.is_some() || self.format == Format::Pack;
         match self.what.as_deref() {
             Some(what) if !what.contains("..") && wants_commits => {
                 let error =
@@ -144,6 +155,25 @@ impl Export {
         Ok(Subject::Range(range.into(), exhibits))
     }
 
+    fn pack(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Exit> {
+        let (history, out) = (history.zip(self.out.as_ref()))
+            .ok_or_else(|| Error::input("a pack is a folder").hint("name a new one with `--out FOLDER`"))?;
+        // First, since it may make the key that is then trusted.
+        let key = &context.home.key()?;
+        let archive = Archive { ledger, trusted: &context.trusted(self.trust.as_deref())? };
+        let (gate, period, everything) = (self.gate(context, ledger)?, self.period, self.scope.everything);
+        let bar = progress_bar("Packing", history.commits.len());
+        let packer = pack::Packer { archive, gate, period, key, everything };
+        let range = packer.write(history, out, &|done| bar.set_position(bar.position().max(done as u64)))?;
+        drop(bar);
+        range.left_out.values().for_each(|why| tell(format!("Left out, since {why}")));
+        let summary = json!({ "pack": out.to_string_lossy(), "changes": range.changes.len(), "gate_open": range.gate_open, "signer": key.public() });
+        context.finish(&summary, || {
+            let (out, signer) = (out.display(), key.public().fingerprint());
+            format!("Wrote {out}, signed by {signer}.\n{}.\nStart with its index.html.", range.counts())
+        })
+    }
+
     fn bundle(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Exit> {
         let ids = match (history, self.what.as_deref()) {
             (Some(history), _) => {
@@ -166,6 +196,56 @@ impl Export {
         }
         Ok(ids)
     }
+}
+
+/// For `show --web`.
+#[allow(dead_code)]
+pub(super) fn open_report(context: &Context, ledger: &Ledger, case: Digest) -> Result<Exit> {
+    ledger.require_whole(&context.home.0)?;
+    let report = html::report(&Archive { ledger, trusted: &context.trusted(None)? }.exhibit(case)?, ledger)?;
+    let file = context.home.0.join("reports").join(format!("{}.html", case.short()));
+    let private = fs::DirBuilder::new().recursive(true).mode(0o700).create(context.home.0.join("reports"));
+    private.or_fail(format_args!("cannot write {}", file.display()))?;
+    deliver(Some(&file), |out| out.write_all(report.as_bytes()).or_fail("cannot write the report"))?;
+    if let Err(cause) = opener::open_browser(&file) {
+        tell(format!("No browser opened ({cause}); open the file yourself, or set BROWSER."));
+    }
+    context.finish(&json!({ "report": file.to_string_lossy() }), || file.display().to_string())
+}
+
+/// For `replay PACK`. It needs no repository and no ledger.
+#[allow(dead_code)]
+pub(super) fn replay_pack(context: &Context, folder: &Path, trusted: &[PublicKey]) -> Result<Exit> {
+    let bar = progress_bar("Replaying", 0);
+    let checked = pack::verify(folder, trusted, &|done, all| {
+        bar.set_length(all as u64);
+        bar.set_position(done as u64);
+    })?;
+    drop(bar);
+    context.finish(&json!({ "ok": true, "pack": checked }), || {
+        let counts = [(checked.files, "file"), (checked.records, "record"), (checked.events, "signed event")];
+        let labels: Vec<_> =
+            checked.changes.iter().map(|(label, changes)| format!("{changes} {label}")).collect();
+        format!(
+            "The pack holds: {}.\nChanges up to {}: {}.\nSigned by {}.",
+            counts.map(|(number, noun)| count(number, noun)).join(", "),
+            checked.to.short(),
+            labels.join(", "),
+            checked.signer.fingerprint()
+        )
+    })
+}
+
+/// Shown at a terminal only, until it is dropped.
+fn progress_bar(doing: &'static str, length: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} {msg} {wide_bar} {pos}/{len}").expect("a fixed template");
+    let bar = ProgressBar::new(length as u64)
+        .with_style(style)
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
 }
 
 /// Writes aside first, so that a failure leaves neither half an export nor a spoilt earlier one.

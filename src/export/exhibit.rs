@@ -74,7 +74,7 @@ impl Exhibit {
     }
 
     /// Its events, which the replay has checked.
-    pub fn events(&self) -> Result<Vec<Event>> {
+    pub(super) fn events(&self) -> Result<Vec<Event>> {
         let read =
             |stored: &Stored| serde_json::from_slice(&stored.signed.body).or_fail("cannot read an event");
         self.stored.iter().map(read).collect()

@@ -5,9 +5,11 @@
 
 pub mod attestation;
 mod exhibit;
+pub mod html;
 pub mod junit;
 pub mod markdown;
 pub mod oscal;
+pub mod pack;
 mod range;
 pub mod sarif;
 pub mod sheets;

@@ -39,6 +39,9 @@ pub struct Range {
     /// Oldest first.
     pub changes: Vec<Change>,
     pub exceptions: Vec<Waiver>,
+    /// The cases on these trees, but for those that are left out.
+    #[serde(skip)]
+    pub reported: BTreeMap<Digest, Standing>,
     /// Records on these trees that have forked or have an unknown signer, and so have no report.
     pub left_out: BTreeMap<Digest, String>,
 }
@@ -129,6 +132,7 @@ impl Range {
             policy: gate.policy.map(|revision| gate.repo.commit(revision)).transpose()?,
             changes: report.commits.into_iter().map(Change::bare).collect(),
             exceptions: Vec::new(),
+            reported: BTreeMap::new(),
             left_out: BTreeMap::new(),
         };
         for (id, places) in range.records() {
@@ -149,6 +153,7 @@ impl Range {
             if replayed.record.as_case().is_some() && !range.left_out.contains_key(&id) {
                 let mut exhibit = Exhibit::of(replayed, archive.ledger)?;
                 exhibit.is_discounted = covered.is_empty();
+                range.reported.insert(id, exhibit.standing);
                 visit(&range.changes[place], place, exhibit)?;
             }
         }
@@ -195,8 +200,12 @@ impl Range {
         }
     }
 
+    pub(super) fn uncovered(&self) -> usize {
+        self.tally().get(&Label::Uncovered).copied().unwrap_or(0)
+    }
+
     /// How many changes have each label.
-    pub(super) fn tally(&self) -> BTreeMap<Label, usize> {
+    fn tally(&self) -> BTreeMap<Label, usize> {
         let mut tally = BTreeMap::new();
         self.changes.iter().for_each(|change| *tally.entry(change.row.label).or_default() += 1);
         tally

@@ -59,7 +59,7 @@ fn findings(exhibit: &Exhibit) -> Result<Vec<u8>> {
 
 pub(super) fn changes(range: &Range) -> Result<Vec<u8>> {
     let head = "commit date author subject label standing case requester approvers self_approved decided why task \
-                requester_key tree records";
+                requester_key tree record records";
     let rows = range.changes.iter().map(|change| {
         let (row, commit) = (&change.row, &change.row.commit);
         vec![
@@ -78,13 +78,14 @@ pub(super) fn changes(range: &Range) -> Result<Vec<u8>> {
             optional(change.task.as_ref()),
             optional(change.requester_key.map(|key| key.fingerprint())),
             commit.tree.to_string(),
+            optional(row.record),
             joined(&row.records, " "),
         ]
     });
     sheet(head, rows)
 }
 
-pub fn exceptions(range: &Range) -> Result<Vec<u8>> {
+pub(super) fn exceptions(range: &Range) -> Result<Vec<u8>> {
     let rows = range.exceptions.iter().map(|waiver| {
         vec![
             waiver.commit.to_string(),
