@@ -106,7 +106,11 @@ enum Command {
     Answer(elsewhere::Answer),
     Submit(elsewhere::Submit),
     /// Print your public key, making one on first use
-    Key,
+    Key {
+        /// As PEM, which cosign and openssl take
+        #[arg(long)]
+        pem: bool,
+    },
     Init(setup::Init),
     Draft(setup::Draft),
     Doctor(doctor::Doctor),
@@ -163,10 +167,10 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Doctor(command) => block_on(command.run(context)),
         Command::Demo(command) => command.run(context),
         Command::Schema(command) => command.run(),
-        Command::Key => {
+        Command::Key { pem } => {
             let key = context.home.key()?.public();
             context.finish(&serde_json::json!({ "key": key, "fingerprint": key.fingerprint() }), || {
-                key.to_string()
+                if pem { crate::export::attestation::public_pem(key) } else { key.to_string() }
             })
         }
         Command::Completions { shell } => {

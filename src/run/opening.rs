@@ -95,7 +95,10 @@ impl Session<'_> {
         };
         match open {
             Some(case) => Ok(case),
-            None => self.start_case(frozen(self.probed_wall().await?.kind), &drafted.blobs),
+            None => {
+                crate::agent::require_ready(&drafted.terms, &drafted.blobs)?;
+                self.start_case(frozen(self.probed_wall().await?.kind), &drafted.blobs)
+            }
         }
     }
 

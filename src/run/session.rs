@@ -257,6 +257,10 @@ impl<'a> Session<'a> {
                 _ => self.start_case(Frozen { terms, charter, base_commit, ..frozen }, &Blobs::default())?,
             };
         }
+        if site.is_none() {
+            // Making one clears away the workspaces of any run that was killed.
+            drop(Scratch::new());
+        }
         if let Some(tree) = tree.filter(|&tree| !has_judged(&case, tree) && *tree != case.terms().base) {
             self.refuse_stale(&case, tree)?;
         }

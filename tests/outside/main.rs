@@ -15,4 +15,5 @@ fn tool(path: &str) -> std::path::PathBuf {
         .expect("these tests are run by .ci/run, which sets TRIBUNAL_TOOLS");
     std::path::Path::new(&folder).join(path)
 }
+mod faults;
 mod quota;

@@ -137,13 +137,11 @@ fn settings_and_scripts_come_from_the_base_and_never_from_the_change() {
     );
     room.write(
         "agents/seat.sh",
-        printing(
-            &review(7).with(
-                "findings",
-                json!([finding("note")
+        printing(&review(7).with(
+            "findings",
+            json!([finding("note")
                     .with("evidence", json!([{ "path": "@task", "quote": "Add double", "line": 1 }]))]),
-            ),
-        ),
+        )),
     );
     room.write("rubric.toml", "target = 0.9\ndimensions = [{ name = \"clarity\" }]");
     room.write("SPEC.md", "The frozen words\n");

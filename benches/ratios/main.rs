@@ -1,0 +1,28 @@
+//! Every speed ratio, from one run. `benches/run` installs the peers and starts this.
+
+#[path = "../synth/fill.rs"]
+mod fill;
+#[path = "../../tests/room/mod.rs"]
+mod room;
+
+mod gates;
+mod measure;
+mod replays;
+mod rounds;
+
+use measure::{Peers, Site};
+
+fn main() {
+    let events =
+        std::env::var("EVENTS").map_or(1_000_000, |events| events.parse().expect("EVENTS is a number"));
+    let peers = Peers::find();
+    println!("| Work | tribunal | Against | Ratio | Target |\n|---|---|---|---|---|");
+    rounds::small(&peers);
+    rounds::large();
+    rounds::breaks();
+    let (new, big) = (Site::new(100, 1), Site::new(events, 1));
+    gates::one_change(&new, &big, &peers);
+    gates::many_commits();
+    replays::reading(&Site::new(2000, 1), &big);
+    replays::full(&Site::new(events / 10, 1), &big, &peers);
+}

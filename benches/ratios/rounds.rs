@@ -1,0 +1,92 @@
+//! Tribunal's own time around agents that answer at once, and the built-in panel's around the tests.
+
+use std::time::Duration;
+
+use crate::measure::{Peers, median, rates, succeed, time, times};
+use crate::room::*;
+
+/// Three seats that are `cat`, and a check that is `true`.
+fn instant(room: &Room) {
+    let answer = room.put("answer.json", review(9).to_string());
+    let seats = room
+        .seats("quality fitness adversary:adversary")
+        .replace(&room.agent(), &format!("command = [\"cat\", \"{}\"]", answer.display()));
+    room.case(&format!("checks = [{{ run = \"true\" }}]\n{seats}"));
+}
+
+/// The whole command, on a new tree each time.
+fn round(room: &Room, wall: &str, runs: usize) -> Duration {
+    let mut number = 0;
+    median(runs, || {
+        number += 1;
+        room.write("calc.sh", format!("{SOUND}# {wall} {number}\n"));
+        time(room.command(PROGRAM).args(["review", "--case", "../case.toml", "--wall", wall]))
+    })
+}
+
+pub fn small(peers: &Peers) {
+    let room = Room::new();
+    instant(&room);
+    room.lend("openssl");
+    succeed(room.command("openssl").args(["genpkey", "-algorithm", "ed25519", "-out", "../key.pem"]));
+    let step =
+        ["--step-name", "check", "--signing-key", "../key.pem", "--metadata-directory", "..", "--", "true"];
+    let theirs = median(15, || time(room.command(peers.program("peers/bin/in-toto-run")).args(step)));
+    for wall in room.walls() {
+        let ours = round(&room, wall, 15);
+        times(&format!("A three-seat `review`, {wall}"), ours, "`in-toto-run true`", theirs, 1.0);
+        times("", ours, "a fixed bound", Duration::from_millis(150), 1.0);
+    }
+}
+
+pub fn large() {
+    let room = Room::new();
+    room.git("switch -q main");
+    (0..10_000).for_each(|file| {
+        room.write(&format!("src/{}/{file}.txt", file % 100), format!("line of file {file}\n").repeat(100))
+    });
+    room.commit("Many files");
+    room.git("gc -q");
+    room.git("switch -qC work");
+    instant(&room);
+    let mut number = 0;
+    let checkout = median(5, || {
+        number += 1;
+        time(room.command("git").args(["checkout-index", "--all", &format!("--prefix=../copy-{number}/")]))
+    });
+    times(
+        "The same on 10,000 files, bubblewrap",
+        round(&room, "bubblewrap", 5),
+        "one `git checkout-index`",
+        checkout,
+        1.5,
+    );
+}
+
+pub fn breaks() {
+    let room = Room::empty();
+    let specimen = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/outside/quota/round3/work/.");
+    room.git("init -q");
+    room.commit("Nothing");
+    succeed(room.command("cp").args(["-R", specimen, "."]));
+    let tests = "/usr/bin/python3 -m unittest";
+    let bare =
+        median(15, || time(room.command("sh").args(["-c", tests]).env("PYTHONDONTWRITEBYTECODE", "1")));
+    let outcome = room.run(&format!("--json review --check '{tests}'")).json();
+    let number = |value: &serde_json::Value| value.as_f64().unwrap();
+    let seconds = outcome["work"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|work| work["seat"] == "mutants")
+        .map(|work| number(&work["usage"]["millis"]) / 1e3);
+    let summary = outcome["seats"][0]["summary"].as_str().unwrap();
+    let tried: f64 = summary.split(' ').filter_map(|word| word.parse().ok()).nth(1).unwrap();
+    rates(
+        "The built-in panel's breaks",
+        tried / seconds.unwrap(),
+        "its test command alone",
+        1.0 / bare.as_secs_f64(),
+        0.8,
+    );
+}
