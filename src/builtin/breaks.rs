@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 /// One replacement in a file's bytes.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -107,8 +107,11 @@ const INCIDENTAL: [&str; 14] = [
     "if __name__",
 ];
 
+/// Results that `Default::default()` would leave as they are.
+const DEFAULTS: [&str; 7] = ["None", "false", "0", "0.0", "\"\"", "vec![]", "()"];
+
 /// None for a language that there is no grammar for.
-pub fn survey(extension: &str, source: &[u8], changed: &BTreeSet<u32>) -> Option<Survey> {
+fn parse(extension: &str, source: &[u8]) -> Option<(Language, Tree)> {
     let (language, grammar) = match extension {
         "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
         "py" => (Language::Python, tree_sitter_python::LANGUAGE),
@@ -120,7 +123,41 @@ pub fn survey(extension: &str, source: &[u8], changed: &BTreeSet<u32>) -> Option
     };
     let mut parser = Parser::new();
     parser.set_language(&grammar.into()).ok()?;
-    let tree = parser.parse(source, None)?;
+    Some((language, parser.parse(source, None)?))
+}
+
+/// Whether two sources differ only in layout, comments and docstrings. False where that cannot be told.
+pub fn is_same_program(extension: &str, one: &[u8], other: &[u8]) -> bool {
+    let outlines = outline(extension, one).zip(outline(extension, other));
+    outlines.is_some_and(|(one, other)| one == other)
+}
+
+/// The depth and kind of each node that matters when the program runs, and the text of each token.
+fn outline<'a>(extension: &str, source: &'a [u8]) -> Option<Vec<(usize, u16, &'a [u8])>> {
+    let (language, tree) = parse(extension, source).filter(|(_, tree)| !tree.root_node().has_error())?;
+    let (mut pending, mut outline) = (vec![(0, tree.root_node())], Vec::new());
+    while let Some((depth, node)) = pending.pop() {
+        let text = &source[node.byte_range()];
+        let is_comment = node.kind().contains("comment") && !text.starts_with(b"//go:");
+        if is_comment || (language == Language::Python && is_only_text(node)) {
+            continue;
+        }
+        // The children of a string need not cover all its text.
+        let is_token = depth > 0 && (node.child_count() == 0 || node.kind().contains("string"));
+        outline.push((depth, node.kind_id(), if is_token { text } else { &[] }));
+        pending.extend(node.children(&mut node.walk()).filter(|_| !is_token).map(|child| (depth + 1, child)));
+    }
+    Some(outline)
+}
+
+fn is_only_text(statement: Node) -> bool {
+    statement.kind() == "expression_statement"
+        && statement.named_child(0).is_some_and(|only| only.kind() == "string")
+}
+
+/// The breaks of the `changed` lines. None for a language that there is no grammar for.
+pub fn survey(extension: &str, source: &[u8], changed: &BTreeSet<u32>) -> Option<Survey> {
+    let (language, tree) = parse(extension, source)?;
     let mut surveyor = Surveyor { language, source, changed, found: Survey::default() };
     let mut pending = vec![(tree.root_node(), false)];
     while let Some((node, is_test)) = pending.pop() {
@@ -244,22 +281,23 @@ impl<'a> Surveyor<'a> {
         let result = body
             .and_then(|body| body.named_children(&mut body.walk()).filter(|child| !child.is_extra()).last());
         if let Some(result) = result {
-            self.replace(result, "Default::default()");
+            let text = self.text(result);
+            if !(DEFAULTS.contains(&text) || text.ends_with("::new()") || text.ends_with("::default()")) {
+                self.replace(result, "Default::default()");
+            }
             self.replace(result, "unimplemented!()");
         }
     }
 
     fn drop_statement(&mut self, statement: Node) {
         let text = self.text(statement);
-        let is_only_text = statement.named_child(0).is_some_and(|only| only.kind() == "string")
-            && statement.kind() == "expression_statement";
         let is_empty = matches!(text, "..." | "return" | "return;" | "return None");
         let is_block = self.language == Language::Rust && !text.ends_with(';');
         // `name: type` declares a field and does nothing.
         let is_annotation = statement
             .named_child(0)
             .is_some_and(|only| only.kind() == "assignment" && only.child_by_field_name("right").is_none());
-        if !(is_only_text || is_empty || is_block || is_annotation || text.starts_with("__")) {
+        if !(is_only_text(statement) || is_empty || is_block || is_annotation || text.starts_with("__")) {
             let nothing = match self.language {
                 Language::Python => "pass".into(),
                 Language::Script => ";".into(),
@@ -282,6 +320,18 @@ mod tests {
             broken.lines().nth(one.line as usize - 1).unwrap().trim().to_owned()
         };
         found.breaks.iter().map(apply).collect()
+    }
+
+    #[test]
+    fn only_layout_and_comments_leave_a_program_the_same() {
+        let same =
+            |extension, one: &str, other: &str| is_same_program(extension, one.as_bytes(), other.as_bytes());
+        assert!(same("py", "def f():\n    'Old'\n    return 1\n", "def f():\n  'New'\n  return  1 # one\n"));
+        assert!(same("rs", "/// Old\nfn f() {}", "/// New\nfn f() {\n}\n"));
+        assert!(!same("py", "if a:\n  b()\n  c()\n", "if a:\n  b()\nc()\n"));
+        assert!(!same("py", "a = 'x\\ny'", "a = 'x\\nz'"));
+        assert!(!same("go", "package p\n", "//go:build ignore\npackage p\n"));
+        assert!(!same("sh", "a", "a # b"));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The case's diff, file by file. It is always git's own, with no renames.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 #[derive(Debug, Default)]
@@ -34,6 +35,23 @@ impl Line<'_> {
     pub fn number(&self) -> u32 {
         if self.side == Side::Removed { self.old } else { self.new }
     }
+
+    pub fn can_be_quoted(&self) -> bool {
+        self.text.contains(char::is_alphanumeric)
+    }
+
+    fn keyword(&self) -> Option<&str> {
+        self.text.split_whitespace().find(|word| !word.starts_with("pub(") && *word != "pub")
+    }
+
+    pub fn is_blank_or_import(&self) -> bool {
+        self.keyword().is_none_or(|word| ["import", "from", "use"].contains(&word)) || self.adds_a_module()
+    }
+
+    /// Undoing such a line of Rust would take the module's own tests away with it.
+    pub fn adds_a_module(&self) -> bool {
+        self.side == Side::Added && self.keyword() == Some("mod") && self.text.trim_end().ends_with(';')
+    }
 }
 
 impl<'a> FileDiff<'a> {
@@ -41,11 +59,21 @@ impl<'a> FileDiff<'a> {
         self.lines.iter().filter(move |line| line.side == side)
     }
 
+    /// The added and removed lines that are not blank.
+    pub fn edits(&self) -> impl Iterator<Item = &Line<'a>> {
+        self.lines.iter().filter(|line| line.side != Side::Both && !line.text.trim().is_empty())
+    }
+
+    /// Each unbroken run of added and removed lines, by its place in `lines`.
+    pub fn runs(&self) -> Vec<RangeInclusive<usize>> {
+        let changed: Vec<usize> =
+            (0..self.lines.len()).filter(|&at| self.lines[at].side != Side::Both).collect();
+        changed.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..=run[run.len() - 1]).collect()
+    }
+
     /// The first changed line that has something to quote, an added one if there is one.
     pub fn first_change(&self) -> Option<&Line<'a>> {
-        self.on(Side::Added)
-            .chain(self.on(Side::Removed))
-            .find(|line| line.text.contains(char::is_alphanumeric))
+        self.on(Side::Added).chain(self.on(Side::Removed)).find(|line| line.can_be_quoted())
     }
 
     pub fn name(&self) -> &str {
@@ -79,7 +107,7 @@ impl<'a> FileDiff<'a> {
         let is_prose = ["LICEN", "COPYING", "NOTICE", "AUTHORS", "README", "CHANGE"]
             .iter()
             .any(|start| self.name().starts_with(start));
-        EXTENSIONS.contains(&self.extension())
+        EXTENSIONS.contains(&self.extension()) && !self.is_test()
             || NAMES.contains(&self.name())
             || (is_prose && matches!(self.extension(), "" | "txt"))
     }

@@ -38,19 +38,22 @@ pattern!(
 );
 pattern!(
     RUNNER_FILE,
-    r"^(?:pytest\.ini|tox\.ini|noxfile\.py|\.coveragerc|nextest\.toml|\.mocharc.*|(?:jest|vitest|playwright|karma)\.conf.*)$"
+    r"^(?:pytest\.ini|\.coveragerc|nextest\.toml|\.mocharc.*|(?:jest|vitest|playwright|karma)\.conf.*)$"
 );
 pattern!(
     SHARED_FILE,
-    r"^(?:conftest\.py|pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|config\.toml|(?:GNUm|[Mm])akefile|[Jj]ustfile|.*tests?\.sh|\.gitlab-ci\.yml)$"
+    r"^(?:conftest\.py|tox\.ini|noxfile\.py|pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|config\.toml|(?:GNUm|[Mm])akefile|[Jj]ustfile|.*tests?\.sh|\.gitlab-ci\.yml)$"
 );
 pattern!(
     RUNNER_LINE,
     r#"(?x) "(?:pre|post)?test(?::[\w:-]+)?"\s*: | \b(?:addopts|testpaths|norecursedirs|python_(?:files|classes|functions)|collect_ignore
-      |fail_under|pytest_(?:collection|ignore|runtest|sessionfinish|pyfunc)\w*|test(?:PathIgnorePatterns|Match|Regex))
+      |fail_under|ignore_outcome|pytest_(?:collection|ignore|runtest|sessionfinish|pyfunc)\w*|test(?:PathIgnorePatterns|Match|Regex))
       | ^\s*(?:(?:auto|doc)?tests?|harness)\s*=\s*false | ^\s*runner\s*= | ^(?:test|check)\s*:
-      | (?:^\t|run:|-m\ |^\s*-\ ).*\b(?:pytest|unittest|(?:cargo|go|npm|make)\ (?:test|nextest))\b"#
+      | (?:^\t|run:|-m\ |^\s*-\ |^commands|session\.run).*\b(?:pytest|unittest|(?:cargo|go|npm|make)\ (?:test|nextest))(?:[\s"']|$)
+      | ^\s+pytest\ +[-{\w] "#
 );
+pattern!(ONLY, r#"\.only\b|^\s*f(?:it|describe)\("#);
+pattern!(EARLY_PASS, r"^\s*(?:exit(?: 0)?|set \+e)\s*$|\|\|\s*(?:true|:|exit 0)\s*$");
 
 pub fn guard(assignment: &Assignment) -> Review {
     let files = diff::parse(&assignment.diff);
@@ -88,6 +91,22 @@ fn tests<'a>(file: &'a FileDiff, side: Side) -> Vec<(&'a str, &'a Line<'a>)> {
     let shown = file.lines.iter().filter(|line| line.side == side || line.side == Side::Both);
     let may_have_tests = file.is_test() || file.extension() == "rs";
     shown.filter(|_| may_have_tests).filter_map(declared).filter(|(_, line)| line.side == side).collect()
+}
+
+/// Whether `skip` came with the test that it skips, and so takes nothing away.
+fn is_on_a_new_test(file: &FileDiff, skip: &Line) -> bool {
+    let mut runs = file.runs().into_iter().map(|run| &file.lines[run]);
+    let Some(run) = runs.find(|run| run.iter().any(|line| std::ptr::eq(line, skip))) else { return false };
+    let is_above = skip.text.trim_start().starts_with(['@', '#']);
+    let old = tests(file, Side::Removed);
+    let added = tests(file, Side::Added)
+        .into_iter()
+        .filter(|(_, line)| run.iter().any(|ours| std::ptr::eq(ours, *line)));
+    let mut added =
+        added.filter(|(_, line)| if is_above { line.new > skip.new } else { line.new <= skip.new });
+    let test = if is_above { added.next() } else { added.next_back() };
+    let is_whole_file = file.is_new && file.name() != "conftest.py" && !file.name().starts_with("__init__");
+    is_whole_file || test.is_some_and(|(name, _)| !old.iter().any(|(known, _)| *known == name))
 }
 
 struct Guard<'a> {
@@ -194,8 +213,17 @@ impl Guard<'_> {
             file.on(side)
                 .filter(|line| (file.is_test() || file.extension() == "rs") && SKIP.is_match(line.text))
         };
-        let line = skips(Side::Added).nth(skips(Side::Removed).count())?;
+        skips(Side::Added).nth(skips(Side::Removed).count())?;
         let title = format!("A test in {} is skipped", file.path);
+        let Some(line) =
+            skips(Side::Added).find(|line| ONLY.is_match(line.text) || !is_on_a_new_test(file, line))
+        else {
+            let line = skips(Side::Added).next()?;
+            let (scenario, fix) =
+                ("It is new, and the checks may pass without running it.", "Check that it runs somewhere.");
+            let evidence = self.assignment.cite(&file.path, line.number(), line.text);
+            return Some(claim(Severity::Minor, title, scenario.into(), fix, evidence));
+        };
         Some(self.defect(
             file,
             line,
@@ -214,7 +242,9 @@ impl Guard<'_> {
                 ![Side::Both, line.side].contains(&other.side)
                     && other.text.trim().trim_end_matches(',') == text
             });
-            let is_script = file.extension() == "sh" && !file.is_new;
+            // Lines that are added to a test script are more tests, unless they end it or forgive a failure.
+            let is_script =
+                file.extension() == "sh" && (line.side == Side::Removed || EARLY_PASS.is_match(text));
             !text.is_empty()
                 && !text.starts_with('#')
                 && (is_runners || is_script || RUNNER_LINE.is_match(line.text))

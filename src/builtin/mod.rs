@@ -5,6 +5,8 @@ mod breaks;
 mod diff;
 mod guard;
 mod mutants;
+mod plan;
+mod trial;
 
 use serde::{Deserialize, Serialize};
 
