@@ -35,9 +35,18 @@ pub const KEY_LABEL: &str = "[secret private key]";
 static KEY_BLOCK: LazyLock<bytes::Regex> = LazyLock::new(|| {
     bytes::Regex::new(r"(?s-u)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END|\z)").expect("a valid pattern")
 });
-/// It starts after any `+` that a diff has put in front.
-static KEY_LINE: LazyLock<bytes::Regex> =
-    LazyLock::new(|| bytes::Regex::new(r"(?-u)[A-Za-z0-9/][A-Za-z0-9+/=]{47,}").expect("a valid pattern"));
+/// It starts after any `+` that a diff has put in front, or any line end that JSON has escaped.
+static KEY_LINE: LazyLock<bytes::Regex> = LazyLock::new(|| {
+    bytes::Regex::new(r"(?-u)(\\n\+*)?[A-Za-z0-9/][A-Za-z0-9+/=]{47,}").expect("a valid pattern")
+});
+/// The last lines of a key, which a diff can show without the first. The very last may be short.
+static KEY_END: LazyLock<bytes::Regex> = LazyLock::new(|| {
+    let gap = r"(?:\r?\n|(?:\\+r)?\\+n)[ \t+-]*?";
+    let (full, short) = ("[A-Za-z0-9+/=]{48,}", "[A-Za-z0-9/][A-Za-z0-9+/=]{0,46}");
+    let pattern =
+        format!(r"(?-u)((?:\\n)?(?:{full}{gap})+)(?:({short})({gap}))?(-----END [A-Z ]*PRIVATE KEY)");
+    bytes::Regex::new(&pattern).expect("a valid pattern")
+});
 
 fn url_password(value: &str) -> Option<&str> {
     Some(URL_PASSWORD.captures(Some(value).filter(|value| value.contains('@'))?)?.get(1)?.as_str())
@@ -96,8 +105,14 @@ impl Mask {
         if !mentions_a_key(&masked) {
             return masked;
         }
-        let blank = |block: &Captures| KEY_LINE.replace_all(&block[0], KEY_LABEL.as_bytes()).into_owned();
-        KEY_BLOCK.replace_all(&masked, blank).into_owned()
+        let blank =
+            |lines: &[u8]| KEY_LINE.replace_all(lines, format!("${{1}}{KEY_LABEL}").as_bytes()).into_owned();
+        let blank_end = |end: &Captures| {
+            let short = end.get(3).map_or(Vec::new(), |gap| [KEY_LABEL.as_bytes(), gap.as_bytes()].concat());
+            [&blank(&end[1]), &short, &end[4]].concat()
+        };
+        let masked = KEY_END.replace_all(&masked, blank_end);
+        KEY_BLOCK.replace_all(&masked, |block: &Captures| blank(&block[0])).into_owned()
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -139,6 +154,20 @@ mod tests {
             assert!(!is_secret(name.as_ref(), "https://example.test/a@b".as_ref()), "{name}");
         }
         assert!(is_secret("DATABASE_URL".as_ref(), "postgres://app:pw@db/app".as_ref()));
+    }
+
+    #[test]
+    fn a_private_key_is_masked_whole_and_leaves_its_diff_or_json_sound() {
+        let (mask, full) = (Mask::new(&Env::new()), "Ab9/".repeat(16));
+        let marker = |word: &str| format!("-----{word} RSA PRIVATE KEY-----");
+        for gap in ["\n", "\r\n", "\n+", "\n-", "\n    ", r"\n", r"\\n", r"\n+"] {
+            let key = |full: &str, last: &str| [&marker("BEGIN"), full, full, last, &marker("END")].join(gap);
+            assert_eq!(mask.text(&key(&full, "c2Vj==")), key(KEY_LABEL, KEY_LABEL), "{gap:?}");
+            let end = |full: &str| ["context", full, &marker("END")].join(gap);
+            assert_eq!(mask.text(&end(&full)), end(KEY_LABEL), "{gap:?}");
+        }
+        let stand_in = [&marker("BEGIN"), "test", &marker("END")].join("\n");
+        assert_eq!(mask.text(&stand_in), stand_in);
     }
 
     #[test]

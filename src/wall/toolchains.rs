@@ -1,5 +1,6 @@
 //! What a process needs to read in order to run the machine's programs, and no more of the home folder.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::Env;
@@ -39,8 +40,30 @@ const NAMED_PATHS: [&str; 7] = [
 /// What belongs with a `bin` folder. `share` is left out: under `~/.local` it holds logins and transcripts.
 const BESIDE_BIN: [&str; 7] = ["lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg", "share/git-core"];
 
+/// Signs of a conda environment or a Go toolchain, which need all that is beside their `bin` folder.
+const WHOLE_PREFIX: [&str; 2] = ["conda-meta", "pkg/tool"];
+
 pub fn system() -> impl Iterator<Item = PathBuf> {
     SYSTEM.split_whitespace().map(PathBuf::from)
+}
+
+/// `folder`; or all of it but `home`, where that lies inside, as a build server's may under `/opt`.
+fn around(folder: PathBuf, home: &Path) -> Vec<PathBuf> {
+    let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
+    // System accounts have homes such as `/usr/sbin`, which are not theirs.
+    let is_own = home.metadata().is_ok_and(|home| home.uid() == rustix::process::geteuid().as_raw());
+    if !is_own || !home.starts_with(&folder) {
+        return vec![folder];
+    }
+    let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let leads_home = |link: &PathBuf| {
+        link.is_symlink()
+            && link.canonicalize().is_ok_and(|real| real.starts_with(&home) || home.starts_with(real))
+    };
+    entries
+        .filter(|entry| !entry.starts_with(&home) && !leads_home(entry))
+        .flat_map(|entry| around(entry, &home))
+        .collect()
 }
 
 #[derive(Debug, Clone, Default)]
@@ -61,7 +84,7 @@ impl Toolchains {
         let home = named("HOME").unwrap_or_else(|| "/nonexistent".into());
         let cargo_home = named("CARGO_HOME").unwrap_or_else(|| home.join(".cargo"));
         let mut found = Self {
-            read: system().collect(),
+            read: system().flat_map(|folder| around(folder, &home)).collect(),
             cargo_home: cargo_home.clone(),
             home: home.clone(),
             ..Self::default()
@@ -88,13 +111,28 @@ impl Toolchains {
         found.read.extend([".local/share/uv/tools", ".local/share/pipx/venvs"].map(|tools| home.join(tools)));
         let path = env.get(std::ffi::OsStr::new("PATH")).cloned().unwrap_or_default();
         for folder in std::env::split_paths(&path).filter(|folder| folder.is_absolute()) {
-            found.read.extend(found.beside(&folder));
+            found.allow_programs(&folder);
         }
         found
     }
 
     fn allow(&mut self, path: PathBuf) {
         self.read.extend(self.is_narrow(&path).then_some(path));
+    }
+
+    /// A folder on PATH, and the installations that its links lead into.
+    fn allow_programs(&mut self, folder: &Path) {
+        let installation = self.beside(folder);
+        let entries =
+            folder.read_dir().into_iter().flatten().flatten().take_while(|_| !installation.is_empty());
+        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        let programs: Vec<PathBuf> = links.filter_map(|link| link.path().canonicalize().ok()).collect();
+        self.read.extend(installation);
+        for program in programs.iter().filter(|program| program.is_file()) {
+            if !self.read.iter().any(|known| program.starts_with(known)) {
+                self.read.extend(self.of_program(program));
+            }
+        }
     }
 
     /// Not the home folder, the temporary folder, or anything above them.
@@ -105,11 +143,17 @@ impl Toolchains {
 
     /// A folder of programs, and what belongs with it.
     fn beside(&self, folder: &Path) -> Vec<PathBuf> {
-        if system().any(|system| folder.starts_with(system)) || !self.is_narrow(folder) {
+        let is_system = system().any(|system| folder.starts_with(&system) && !self.home.starts_with(&system));
+        if is_system || !self.is_narrow(folder) {
             return Vec::new();
         }
         let packages = folder.ancestors().filter(|above| above.ends_with("node_modules")).last();
         let prefix = folder.parent().filter(|prefix| folder.ends_with("bin") && self.is_narrow(prefix));
+        if let Some(prefix) =
+            prefix.filter(|prefix| WHOLE_PREFIX.iter().any(|sign| prefix.join(sign).exists()))
+        {
+            return vec![prefix.to_owned()];
+        }
         let siblings = prefix.into_iter().flat_map(|prefix| BESIDE_BIN.map(|name| prefix.join(name)));
         siblings.chain([packages.unwrap_or(folder).to_owned()]).collect()
     }
@@ -121,5 +165,24 @@ impl Toolchains {
             |folder: &&Path| folder.ends_with("bin") || folder.iter().any(|part| part == "node_modules");
         let folders = [program, &real].into_iter().filter_map(Path::parent).filter(is_installed);
         folders.flat_map(|folder| self.beside(folder)).chain([program.to_owned(), real.clone()]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_inside_a_system_folder_is_stepped_around() {
+        let kept = tempfile::tempdir().unwrap();
+        let opt = kept.path().canonicalize().unwrap();
+        ["tool", "ci/home/.ssh", "ci/bin"]
+            .iter()
+            .for_each(|name| std::fs::create_dir_all(opt.join(name)).unwrap());
+        std::os::unix::fs::symlink("ci", opt.join("current")).unwrap();
+        let mut read = around(opt.clone(), &opt.join("ci/home"));
+        read.sort();
+        assert_eq!(read, [opt.join("ci/bin"), opt.join("tool")]);
+        assert_eq!(around(opt.join("tool"), &opt.join("ci/home")), [opt.join("tool")]);
     }
 }

@@ -19,6 +19,9 @@ use crate::wall::toolchains::Toolchains;
 /// Scripts and path files are small; anything larger in a `bin` folder is a binary.
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
+/// Python's build back ends write this into the sources on installing, and the package imports it.
+const VERSION_FILE: &str = "_version.py";
+
 /// A checkout, or a workspace in which `setup` has run, and what it has to lend.
 pub struct Lender {
     files: PathBuf,
@@ -32,7 +35,8 @@ pub struct Lender {
 impl Lender {
     pub(super) fn of_checkout(repo: &Repo, terms: &WorkspaceTerms) -> Result<Self> {
         let mut wanted = GlobSet::builder();
-        for glob in terms.borrow.clone().unwrap_or_else(|| DEPENDENCY_FOLDERS.map(Into::into).into()) {
+        let usual = || DEPENDENCY_FOLDERS.into_iter().chain([VERSION_FILE]).map(Into::into).collect();
+        for glob in terms.borrow.clone().unwrap_or_else(usual) {
             let glob = glob.trim_start_matches("./").trim_matches('/');
             let pattern = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
             wanted.add(
@@ -70,11 +74,21 @@ impl Lender {
             .filter(|folder| !folder.is_symlink() && folder.is_dir())
     }
 
+    /// Whether it lends anything that may have been built from the sources, and is kept fresh by their times.
+    pub(super) fn has_builds(&self) -> bool {
+        let is_installed = |path: &PathBuf| {
+            [".venv", "venv", "node_modules", VERSION_FILE].iter().any(|name| path.ends_with(name))
+                || path.extension().is_some_and(|extension| extension == "egg-info")
+        };
+        !self.paths.iter().all(is_installed)
+    }
+
     pub(super) fn lend(
         &self,
         workspace: &mut Workspace,
         checkout: &Path,
         toolchains: &Toolchains,
+        as_overlays: bool,
     ) -> Result<()> {
         let mut programs = Vec::new();
         for path in &self.paths {
@@ -89,8 +103,7 @@ impl Lender {
             let source = self.files.join(path);
             let source =
                 if self.prepared.is_none() { source.canonicalize().unwrap_or(source) } else { source };
-            let is_shared = matches!(workspace.policy.mounts.first(), Some(Mount::Overlay { .. }));
-            if is_shared && source.is_dir() && !source.is_symlink() {
+            if as_overlays && source.is_dir() && !source.is_symlink() {
                 workspace
                     .policy
                     .mounts

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::scratch::Room;
-use super::write_file;
+use super::{ATTACHMENTS, remove, write_file};
 use crate::error::{Context, Result};
 use crate::events::Oid;
 use crate::git::{Entry, Git, Repo, nul_separated, path_from};
@@ -59,6 +59,8 @@ pub struct Template {
     commit: Oid,
     tree: Oid,
     left_out: Vec<Entry>,
+    /// The tree's own entries where a doer's attachments go.
+    displaced: Vec<Entry>,
     concealed: Vec<String>,
     stripped: bool,
     submodules: Vec<Entry>,
@@ -76,6 +78,8 @@ impl Template {
     pub fn new(repo: &Repo, tree: &Oid, stripped: bool, concealed: &[String], room: Room) -> Result<Self> {
         let entries = repo.entries(tree)?;
         let has_agent_files = entries.iter().any(|entry| is_agent_file(&entry.name()));
+        let is_displaced = |entry: &&Entry| path_from(&entry.path).starts_with(ATTACHMENTS);
+        let displaced = entries.iter().filter(is_displaced).cloned().collect();
         let is_left_out =
             |entry: &Entry| concealed.contains(&entry.name()) || (stripped && is_agent_file(&entry.name()));
         let (left_out, mut submodules): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_left_out);
@@ -103,7 +107,18 @@ impl Template {
         git().args(pack).arg(objects.join("pack/pack")).input(format!("{commit}\n")).run()?;
         fs::remove_file(alternates).or_fail("cannot make a workspace")?;
         let (concealed, shared) = (concealed.to_vec(), OnceLock::new());
-        Ok(Self { has_agent_files, commit, tree, left_out, concealed, stripped, submodules, shared, room })
+        Ok(Self {
+            has_agent_files,
+            commit,
+            tree,
+            left_out,
+            displaced,
+            concealed,
+            stripped,
+            submodules,
+            shared,
+            room,
+        })
     }
 
     pub fn objects(&self) -> PathBuf {
@@ -178,16 +193,15 @@ impl Template {
         while let Some(entry) = entries.next() {
             let entry = entry.or_fail("cannot read the doer's work")?;
             let inside = entry.path().strip_prefix(files).unwrap_or(entry.path());
-            // Git would run commands that a nested repository's settings name.
+            let kind = entry.file_type();
+            // Git would run commands that a nested repository's settings name, and wait for ever on a pipe.
             if entry.file_name() == ".git"
-                || inside == Path::new(".tribunal")
+                || inside == Path::new(ATTACHMENTS)
+                || !(kind.is_dir() || kind.is_file() || kind.is_symlink())
                 || lent.iter().any(|lent| lent == inside)
             {
-                let is_folder = entry.file_type().is_dir();
-                is_folder.then(|| entries.skip_current_dir());
-                let removed =
-                    if is_folder { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) };
-                removed.or_fail("cannot read the doer's work")?;
+                kind.is_dir().then(|| entries.skip_current_dir());
+                remove(entry.path()).or_fail("cannot read the doer's work")?;
             }
         }
         git().args(["add", "--all"]).run()?;
@@ -196,7 +210,8 @@ impl Template {
             .left_out
             .iter()
             .filter(|entry| is_untouched(entry) || self.concealed.contains(&entry.name()));
-        let lines: Vec<u8> = kept.flat_map(|entry| entry.index_line(&entry.mode)).collect();
+        let lines: Vec<u8> =
+            kept.chain(&self.displaced).flat_map(|entry| entry.index_line(&entry.mode)).collect();
         git().args(["update-index", "-z", "--index-info"]).input(lines).run()?;
         // A doer that sits elsewhere is not sent the concealed files.
         git().args(["write-tree", "--missing-ok"]).id()

@@ -7,9 +7,9 @@ mod scratch;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::{fs, io};
 
 pub use borrow::Lender;
 pub use checkout::is_agent_file;
@@ -35,8 +35,24 @@ const DROPPED_PREFIXES: [&str; 9] = [
     "GITHUB_PATH",
     "GITHUB_STEP_SUMMARY",
 ];
-const DROPPED: [&str; 9] =
-    ["CLAUDECODE", "OLDPWD", "DISPLAY", "TMUX", "CARGO_TARGET_DIR", "BASH_ENV", "ENV", "TEMP", "TMP"];
+const DROPPED: [&str; 13] = [
+    "CLAUDECODE",
+    "OLDPWD",
+    "DISPLAY",
+    "TMUX",
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+    "GOCACHE",
+    "GOPATH",
+    "npm_config_cache",
+    "BASH_ENV",
+    "ENV",
+    "TEMP",
+    "TMP",
+];
+
+/// The folder of a workspace that tribunal fills.
+const ATTACHMENTS: &str = ".tribunal";
 
 /// Makes the workspaces of one case.
 pub struct Workshop {
@@ -82,6 +98,8 @@ pub struct Workspace {
     files: PathBuf,
     template: Option<Arc<Template>>,
     lent: Vec<PathBuf>,
+    /// What the settings grant in the user's home folder: its path from there, and its real one.
+    home_links: Vec<(PathBuf, PathBuf)>,
     wall: Wall,
     room: scratch::Room,
 }
@@ -98,9 +116,12 @@ impl Workshop {
     ) -> Self {
         let env: Env = std::env::vars_os().collect();
         let ours = [&repo.root, &repo.git_dir, &repo.common_dir, scratch.all_runs()];
+        let main_checkout =
+            repo.common_dir.parent().filter(|_| repo.common_dir.ends_with(".git")).map(Path::to_owned);
         let hidden = ours
             .into_iter()
             .chain(hidden)
+            .chain(&main_checkout)
             .map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()))
             .collect();
         let (templates, checkout_lender) = Default::default();
@@ -153,7 +174,10 @@ impl Workshop {
 
         let is_overlay = self.wall.overlays && !order.lasting;
         let (mount, checkout) = match &template {
-            Some(template) if is_overlay => {
+            // Sources must be newer than a lent build, which the user may have made since the shared checkout.
+            Some(template)
+                if is_overlay && !order.lender.as_ref().is_some_and(|lender| lender.has_builds()) =>
+            {
                 let shared = template.shared_checkout(&self.repo)?;
                 (Mount::Overlay { layers: vec![shared.clone(), files.clone()], at: path.clone() }, shared)
             }
@@ -162,8 +186,12 @@ impl Workshop {
                 (Mount::Real { host: files.clone(), at: path.clone() }, files.clone())
             }
         };
+        if !order.attachments.is_empty() {
+            // The tree's own could be a link to anywhere.
+            remove(&files.join(ATTACHMENTS)).or_fail("cannot make a workspace")?;
+        }
         for (name, content) in &order.attachments {
-            write_file(&files.join(".tribunal").join(name), content)?;
+            write_file(&files.join(ATTACHMENTS).join(name), content)?;
         }
         let granted = |paths: &[String]| paths.iter().map(|path| self.expand(path)).collect::<Vec<_>>();
         let policy = Policy {
@@ -178,10 +206,13 @@ impl Workshop {
         };
         let env = self.environment(&path, &home, &temporary);
         let wall = self.wall.clone();
+        let granted = self.terms.read.iter().chain(&self.terms.write);
+        let home_links =
+            granted.filter_map(|path| Some((path.strip_prefix("~/")?.into(), self.expand(path)))).collect();
         let mut workspace =
-            Workspace { path, home, policy, env, files, template, lent: Vec::new(), wall, room };
+            Workspace { path, home, policy, env, files, template, lent: Vec::new(), home_links, wall, room };
         if let Some(lender) = &order.lender {
-            lender.lend(&mut workspace, &checkout, &self.toolchains)?;
+            lender.lend(&mut workspace, &checkout, &self.toolchains, is_overlay)?;
             cargo::make_room_for_new_crates(self, &mut workspace, &checkout, lender, order.lasting)?;
         }
         Ok(workspace)
@@ -261,7 +292,33 @@ impl Workspace {
     }
 
     pub async fn run(&self, launch: Launch) -> Result<Finished> {
+        self.link_home().or_fail("cannot link what `read` and `write` name into a private HOME")?;
         self.wall.run(&self.policy, launch, self.room.path()).await
+    }
+
+    /// Tools look for such files under HOME. They are linked last, so that tribunal writes through no link.
+    fn link_home(&self) -> io::Result<()> {
+        for (inside, real) in self.home_links.iter().filter(|(inside, _)| is_plain(inside)) {
+            let link: PathBuf = self.home.join(inside).components().collect();
+            if real.exists() && !link.exists() && !link.ancestors().any(Path::is_symlink) {
+                link.parent().map_or(Ok(()), fs::create_dir_all)?;
+                std::os::unix::fs::symlink(real, link)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_plain(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// Removes whatever is at `path`, following no link.
+fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
     }
 }
 
