@@ -1,7 +1,7 @@
 //! `replay`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::what_if::Inquiry;
 use crate::ledger::{Ledger, Replayed};
@@ -22,7 +22,7 @@ use crate::view::words::count;
     after_help = "Examples:\n  tribunal replay\n  tribunal --ledger ledger.db replay --trust keys.txt --checkpoint last-audit.txt"
 )]
 pub struct Replay {
-    /// The start of one case's id [default: all]
+    /// The start of one case's id, or the folder of a pack [default: all cases]
     case: Option<String>,
     /// Trust only the public keys in this file [default: your own, and the signers in tribunal.toml]
     #[arg(long, value_name = "KEYS")]
@@ -40,8 +40,15 @@ pub struct Replay {
 
 impl Replay {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
-        let ledger = context.ledger()?;
         let trusted = context.trusted(self.trust.as_deref())?;
+        if let Some(pack) = self.case.as_deref().map(Path::new).filter(|path| path.is_dir()) {
+            if self.checkpoint.is_some() || !self.what_if.is_empty() {
+                return Err(Error::input("a pack is replayed by itself")
+                    .hint("`--checkpoint` and `--what-if` need a ledger: import the pack's bundle"));
+            }
+            return super::export::replay_pack(context, pack, &trusted);
+        }
+        let ledger = context.ledger()?;
         let open = |file: &PathBuf| {
             ledger::Checkpoint::open(&read_text(file)?, &trusted).map_err(|error| error.at(file.display()))
         };

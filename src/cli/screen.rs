@@ -325,12 +325,13 @@ impl Screen<'_> {
 
     fn people(&mut self) {
         let outcome = self.outcome;
-        let is_told = |seat: &&crate::view::SeatView| {
-            self.full
-                || outcome.protocol == Protocol::Lenses
-                || seat.agent == "builtin:mutants"
-                || seat.unwalled
-        };
+        // Where scores or votes send the work back, the seats' top concerns are all that there is to act on.
+        let is_unexplained = outcome.verdict == Some(Verdict::Iterate)
+            && !outcome.findings.iter().any(|f| f.state == State::Confirmed);
+        let tells_all =
+            self.full || is_unexplained || matches!(outcome.protocol, Protocol::Lenses | Protocol::Plan);
+        let is_told =
+            |seat: &&crate::view::SeatView| tells_all || seat.agent == "builtin:mutants" || seat.unwalled;
         let seats: Vec<_> =
             outcome.seats.iter().filter(is_told).filter(|seat| self.full || seat.summary.is_some()).collect();
         self.heading_over(&seats, "Seats");
@@ -338,6 +339,9 @@ impl Screen<'_> {
             let about = [
                 Some(seat.agent.clone()),
                 seat.model.clone(),
+                seat.recommendation
+                    .filter(|_| outcome.protocol == Protocol::Plan)
+                    .map(|verdict| format!("recommends {verdict}")),
                 seat.remote.then(|| "elsewhere".into()),
                 seat.unwalled.then(|| "not walled by tribunal".into()),
             ];

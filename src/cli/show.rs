@@ -23,12 +23,18 @@ pub struct Show {
     /// List its events instead
     #[arg(long, conflicts_with = "at")]
     events: bool,
+    /// Open its HTML report in the browser instead
+    #[arg(long, conflicts_with_all = ["at", "events"])]
+    web: bool,
 }
 
 impl Show {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let ledger = context.ledger()?;
         let id = find_case(&ledger, self.case.as_deref())?;
+        if self.web {
+            return super::export::open_report(context, &ledger, id);
+        }
         let case = match ledger.record(id)? {
             Record::Case(case) if !self.events => {
                 self.at.map_or(Ok(*case), |number| state_after(&ledger, id, number))?

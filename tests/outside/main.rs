@@ -16,4 +16,5 @@ fn tool(path: &str) -> std::path::PathBuf {
     std::path::Path::new(&folder).join(path)
 }
 mod faults;
+mod format;
 mod quota;

@@ -44,7 +44,12 @@ impl Procedure for Twin {
 
     fn amend(&self, case: &Case, _: &Round, table: &mut Table) {
         let unapproved = case.findings.iter().filter(|f| f.state == State::Confirmed && f.ruled.is_none());
-        table.unheard.extend(case.once_each(unapproved, Reason::Unapproved));
+        let unapproved = case.once_each(unapproved, Reason::Unapproved);
+        if !unapproved.is_empty() {
+            // The suspects are put to the person along with the fix list.
+            let suspects = table.undecided.iter().filter(|reason| matches!(reason, Reason::Open(_))).cloned();
+            table.unheard.extend(unapproved.into_iter().chain(suspects));
+        }
     }
 
     fn status(&self, _: &Case, judgement: &Judgement) -> Option<&'static str> {
