@@ -19,7 +19,8 @@ fn pattern(text: &str) -> Regex {
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"not\ logged\ in | please\ (run\ /?|re-?)?log\ ?in | (log|sign)\ ?in\ again | invalid.(api.)?key
-        | api\ key\ not\ valid | authentication.(error|failed) | \b401\b.{0,3}unauthori[sz]ed",
+        | api\ key\ not\ valid | missing\ environment\ variable
+        | authentication.(error|failed) | \b401\b.{0,3}unauthori[sz]ed",
     )
 });
 static QUOTA: LazyLock<Regex> = LazyLock::new(|| {

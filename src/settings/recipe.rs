@@ -79,7 +79,9 @@ impl Recipe {
     fn merged(mut table: toml::Table, name: &str, changes: Option<&toml::Table>) -> Result<Self> {
         for (key, value) in changes.into_iter().flatten() {
             match (table.get_mut(key), value) {
-                (Some(toml::Value::Table(inner)), toml::Value::Table(more)) => inner.extend(more.clone()),
+                (Some(toml::Value::Table(inner)), toml::Value::Table(more)) if !more.is_empty() => {
+                    inner.extend(more.clone())
+                }
                 _ => drop(table.insert(key.clone(), value.clone())),
             }
         }

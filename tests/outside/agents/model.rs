@@ -11,6 +11,7 @@ pub const OUTPUT_TOKENS: u64 = 10;
 #[derive(Clone)]
 pub enum Move {
     Read(String),
+    Search(&'static str),
     Create(&'static str, &'static str),
     Shell(String),
     Answer(Value),
@@ -61,6 +62,10 @@ pub fn play(cli: &str, moves: &[Move], request: &Request) -> Option<Response> {
         (Move::Read(path), "gemini") => Part::Call("read_file", json!({ "file_path": path })),
         (Move::Read(path), "opencode") => Part::Call("read", json!({ "filePath": path })),
         (Move::Read(path), _) => Part::Call("view", json!({ "path": in_copilots_folder(request, path) })),
+        (Move::Search(word), "claude") => Part::Call("Grep", json!({ "pattern": word })),
+        (Move::Search(word), "codex") => Part::Call("exec_command", json!({ "cmd": format!("rg {word} .") })),
+        (Move::Search(word), "gemini") => Part::Call("grep_search", json!({ "pattern": word })),
+        (Move::Search(word), _) => Part::Call("grep", json!({ "pattern": word })),
         (Move::Create(path, text), "claude") => {
             Part::Call("Write", json!({ "file_path": path, "content": text }))
         }

@@ -102,6 +102,8 @@ impl Rig {
                 "gpt-4.1"
             }
             _ => {
+                // It would otherwise download its own.
+                room.lend("rg");
                 let options = json!({ "baseURL": format!("{url}/v1"), "apiKey": KEY });
                 let mock =
                     json!({ "npm": "@ai-sdk/openai-compatible", "options": options, "models": { "m": {} } });

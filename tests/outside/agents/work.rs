@@ -21,7 +21,7 @@ fn builds_and_reviews(cli: &'static str, version: &str, wall: &str) {
     ]);
     let reads = [".tribunal/change.diff", "lib/source.txt", &own_folder];
     let reads = reads.map(|path| Move::Read(path.into()));
-    rig.seat_plays([&reads[..], &[approval("Read it all")]].concat());
+    rig.seat_plays([&reads[..], &[Move::Search("ordinary"), approval("Read it all")]].concat());
 
     let ran = room.run(&format!("--json run --case ../case.toml --wall {wall}"));
     let outcome = ran.exits(0).json();
@@ -33,6 +33,7 @@ fn builds_and_reviews(cli: &'static str, version: &str, wall: &str) {
     assert_eq!(shell.contains(KEY), cli == "opencode", "only opencode cannot keep its key from the shell");
     let read = tool_results(seat.last().unwrap());
     assert!(read[0].contains("+double() {") && read[1].contains("an ordinary source file"), "{read:#?}");
+    assert!(read[3].contains("source.txt"), "{}", read[3]);
 
     for request in rig.server.requests() {
         // The line that the doer replaced is in the diff.

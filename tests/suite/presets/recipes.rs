@@ -42,6 +42,26 @@ fn a_new_recipe_sits_like_a_built_in_one() {
 }
 
 #[test]
+fn a_cli_can_be_told_that_it_needs_no_login() {
+    let room = changed();
+    stand_in(&room, "codex", &as_printed_by("codex", &review(9)));
+    room.write("tribunal.toml", "[agents.codex]\nkeys = []\nlogins = {}");
+    room.run("review 'Add double'").exits(0).says("adversary (codex)");
+}
+
+#[test]
+fn the_settings_in_the_manual_are_valid() {
+    let room = Room::new();
+    let examples = include_str!("../../../docs/agents.md").split("```toml\n").skip(1);
+    let examples: Vec<&str> = examples.map(|rest| rest.split("```").next().unwrap()).collect();
+    assert!(examples.len() > 5);
+    for example in examples {
+        room.write("tribunal.toml", example);
+        room.run("doctor").exits(0);
+    }
+}
+
+#[test]
 fn a_bad_recipe_is_named_before_anything_runs() {
     let room = changed();
     for (recipe, error) in [
