@@ -33,6 +33,21 @@ fn renewing() -> String {
 }
 
 #[test]
+fn a_named_agent_is_checked_before_freezing() {
+    let mut room = changed();
+    room.case(&one_seat(&room, "agent = 'codex'"));
+    room.run("review --case ../case.toml").exits(1).says("`model`").says("codex is not installed");
+    stand_in(&room, "codex", "exit 1");
+    room.run("review --case ../case.toml").exits(1).says("not logged in").says("codex login");
+    assert!(room.events().is_empty());
+
+    install(&mut room, "codex");
+    let first = room.review(0);
+    room.env.clear();
+    assert_eq!(room.review(0), first, "a recorded verdict needs no login");
+}
+
+#[test]
 fn a_renewed_login_is_kept_and_neither_token_is_signed() {
     for wall in changed().walls() {
         let (room, file) = subscribed();
