@@ -12,7 +12,7 @@ use crate::gate::History;
 use crate::home::read_key;
 use crate::ledger::Blobs;
 use crate::rules::Case;
-use crate::run::{Range, Session, Stop, branch_of};
+use crate::run::{Range, Session, Stop};
 use crate::settings::Request;
 use crate::view::Outcome;
 
@@ -273,8 +273,8 @@ impl Decide {
 
 /// Prints where a case stands, and gives the exit code that says so.
 fn print_case(context: &Context, session: &Session, case: &Case) -> Result<Exit> {
-    let mut outcome =
-        Outcome { branch: branch_of(&session.repo, case), ..Outcome::of(case, &session.ledger)? };
+    let mut outcome = Outcome::of(case, &session.ledger)?;
+    outcome.locate(&session.repo, case);
     if session.checks_elsewhere && case.next() == crate::rules::Next::Work(vec![crate::rules::Task::Check]) {
         outcome.wait_for_checks();
     }

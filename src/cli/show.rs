@@ -8,7 +8,6 @@ use crate::error::{Error, Result};
 use crate::events::{Body, Digest};
 use crate::ledger::Ledger;
 use crate::rules::{Case, Record};
-use crate::run::branch_of;
 use crate::view::Outcome;
 use crate::view::words::{brief, count, flag};
 
@@ -41,8 +40,8 @@ impl Show {
             }
             _ => return list_events(context, &ledger, id),
         };
-        let branch = case.has_doer().then(|| branch_of(context.repo().ok()?, &case)).flatten();
-        let mut outcome = Outcome { branch, ..Outcome::of(&case, &ledger)? };
+        let mut outcome = Outcome::of(&case, &ledger)?;
+        context.repo().iter().for_each(|repo| outcome.locate(repo, &case));
         outcome.next.retain(|_| self.at.is_none());
         context.finish(&outcome, || screen::verdict(&outcome, true))
     }

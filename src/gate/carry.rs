@@ -4,13 +4,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::hearing::covers_code;
+use super::policy::Policy;
 use super::{Gate, History, Label};
 use crate::error::{Error, Result};
 use crate::events::{Body, Carry, Checked, Digest, Oid};
-use crate::git::{Repo, parse_id};
+use crate::git::{Objects, Repo, parse_id};
 use crate::rules::Case;
 use crate::run::clerk::Clerk;
 use crate::run::{Progress, Session};
+use crate::settings::Permission;
 
 /// How many of the newest records are searched for the judged change.
 const MAX_SEARCHED: usize = 500;
@@ -70,8 +72,8 @@ pub async fn carry(
 ) -> Result<Vec<Carried>> {
     let (repo, ledger) = (&session.repo, &session.ledger);
     let history = History::read(repo, range)?;
-    let report =
-        Gate { repo, ledger, own_key: Some(session.key.public()), policy }.check_history(&history)?;
+    let gate = Gate { repo, ledger, own_key: Some(session.key.public()), policy };
+    let report = gate.check_history(&history)?;
     let (mut done, mut start, mut cases) = (Vec::new(), 0, None);
     while start < history.commits.len() {
         let (row, onto) = (&report.commits[start], history.tree_before(start));
@@ -81,7 +83,11 @@ pub async fn carry(
         }
         let cases = match &mut cases {
             Some(cases) => cases,
-            none => none.insert(passed_cases(session, only)?),
+            none => none.insert(passed_cases(
+                session,
+                only,
+                &gate.first_policy(&history, &mut Objects::open(repo)?)?,
+            )?),
         };
         let touched: Vec<String> =
             repo.changed_entries(onto, &row.commit.tree)?.iter().map(|entry| entry.name()).collect();
@@ -120,20 +126,18 @@ pub async fn carry(
     Ok(done)
 }
 
-/// Newest first. Their commands are about to be run here, so only those of known signers.
-fn passed_cases(session: &Session, only: Option<Digest>) -> Result<Vec<Case>> {
-    let trusted = [super::known_signers(&session.repo)?, vec![session.key.public()]].concat();
+/// Newest first. Their commands are about to be run here, so only your own and those of signers who may run.
+fn passed_cases(session: &Session, only: Option<Digest>, policy: &Policy) -> Result<Vec<Case>> {
+    let is_trusted = |key| key == session.key.public() || policy.signer(key, Permission::Run).is_some();
     let mut cases = Vec::new();
     for id in only.map_or_else(|| session.ledger.newest(None, MAX_SEARCHED), |id| Ok(vec![id]))? {
         let case = session.ledger.record(id)?.into_case();
         cases.extend(
-            case.filter(|case| {
-                case.pass().is_some() && covers_code(case) && trusted.contains(&case.operator)
-            }),
+            case.filter(|case| case.pass().is_some() && covers_code(case) && is_trusted(case.operator)),
         );
     }
     if only.is_some() && cases.is_empty() {
-        return Err(Error::input("that case has not passed, or is not by a known signer")
+        return Err(Error::input("that case has not passed, or its operator may not run cases")
             .hint("only a passed case can be carried"));
     }
     Ok(cases)

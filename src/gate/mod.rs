@@ -87,13 +87,17 @@ impl Gate<'_> {
         self.check_history(&History::read(self.repo, range)?)
     }
 
-    pub fn check_history(&self, history: &History) -> Result<Report> {
-        let mut objects = Objects::open(self.repo)?;
+    fn first_policy(&self, history: &History, objects: &mut Objects) -> Result<Policy> {
         let source = match self.policy {
             Some(revision) => self.repo.tree_of(&self.repo.commit(revision)?)?,
             None => history.start_tree.clone(),
         };
-        let mut policy = Policy::read(self.repo, &mut objects, &source, self.own_key)?;
+        Policy::read(self.repo, objects, &source, self.own_key)
+    }
+
+    pub fn check_history(&self, history: &History) -> Result<Report> {
+        let mut objects = Objects::open(self.repo)?;
+        let mut policy = self.first_policy(history, &mut objects)?;
         let before_adoption: BTreeSet<Oid> = policy.before_adoption(self.repo, history)?;
         let mut records = Records::new(self.repo, self.ledger, history);
         let mut rows: Vec<Row> = history.commits.iter().cloned().map(Row::uncovered).collect();

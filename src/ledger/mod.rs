@@ -15,7 +15,9 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rustix::fs::{Access, access};
 
 pub use audit::Audit;
 pub use bundle::{Base64, Envelope, Imported, NOTHING_IMPORTED, Parcel, read_bundle, write_bundle};
@@ -70,10 +72,7 @@ impl Ledger {
         if !path.is_file() {
             return Err(foreign());
         }
-        let db = Connection::open_with_flags(
-            path,
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-        )?;
+        let db = connect(&path.canonicalize().or_fail(path.display())?)?;
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.set_prepared_statement_cache_capacity(32);
         match db.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0)) {
@@ -123,6 +122,16 @@ impl Ledger {
         file.or_fail(format_args!("cannot write beside the ledger, in {}", folder.display()))
             .map_err(|error| error.hint("make its folder writable, or give `--ledger` another file"))
     }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    // A reader must make the log's index, unless it is told that nobody can be writing.
+    let log = [path.as_os_str(), "-wal".as_ref()].join("".as_ref());
+    let is_frozen = !Path::new(&log).exists()
+        && path.parent().is_some_and(|folder| access(folder, Access::WRITE_OK).is_err());
+    let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let address = format!("file:{name}{}", if is_frozen { "?immutable=1" } else { "" });
+    Connection::open_with_flags(address, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)
 }
 
 pub fn is_absent(path: &Path) -> bool {

@@ -130,7 +130,11 @@ impl Case {
         require(checked.setup.is_some() == terms.workspace.setup.is_some(), "it skips `setup`")?;
         let frozen = terms.checks.iter().map(|check| (&check.id, check.visible().is_none()));
         let ran = checked.checks.iter().map(|check| (&check.id, check.hidden));
-        require(checked.setup_failed() || ran.eq(frozen), "its checks are not the frozen ones")
+        let ran_nothing = checked.checks.is_empty() && checked.scripts.is_empty();
+        require(
+            if checked.setup_failed() { ran_nothing } else { ran.eq(frozen) },
+            "its checks are not the frozen ones",
+        )
     }
 
     /// Why the present artifact may not go before the seats.

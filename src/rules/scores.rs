@@ -142,13 +142,11 @@ pub fn why_thrown_out(score: &Score, review: &Review) -> Option<&'static str> {
     let findings: Vec<_> = review.findings.iter().filter(|claim| on_dimension(&claim.dimension)).collect();
     let has_claims = !score.evidence.is_empty() || !findings.is_empty();
     let one_stands = any_located(&score.evidence) || findings.iter().any(|claim| claim.stands());
-    let cites_the_work =
-        any_in_artifact(&score.evidence) || findings.iter().any(|claim| any_in_artifact(&claim.evidence));
     if has_claims && !one_stands {
         Some("none of its evidence stands")
     } else if score.score <= LOW && !has_claims {
         Some("a score of 3 or less needs evidence")
-    } else if score.score >= HIGH && !cites_the_work {
+    } else if score.score >= HIGH && !any_in_artifact(&score.evidence) {
         Some("a score of 8 or more needs a quote from the work")
     } else {
         None

@@ -57,6 +57,10 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
     for slice in terms.series.iter().flat_map(|series| &series.slices) {
         check_work(terms.protocol, &slice.criteria, &slice.checks, slice.budget)?;
     }
+    require(
+        terms.series.iter().all(|series| series.index < series.slices.len()),
+        "it is none of its own slices",
+    )?;
     path_matcher(&terms.protect)?;
 
     let rubric = &terms.rubric;

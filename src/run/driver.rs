@@ -59,20 +59,20 @@ impl Driver<'_> {
     /// Works until the case rests or waits for someone elsewhere. An error is an interruption.
     pub async fn drive(&self, case: &mut Case) -> Result<()> {
         let listen = |kind| signal(kind).or_fail("cannot listen for Ctrl-C");
-        let (mut interrupt, mut terminate, mut hangup) = (
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::terminate())?,
-            listen(SignalKind::hangup())?,
-        );
+        let (mut interrupt, mut terminate) =
+            (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
         let mut jobs = FuturesUnordered::new();
         // A worker that was interrupted stays in here, so that nothing is tried again before a person has looked.
         let mut busy = BTreeSet::new();
         let mut trouble = None;
         loop {
             while self.start_one(case, &mut busy, &mut jobs)? {}
+            let signalled = async {
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            };
             let finished = tokio::select! {
                 biased;
-                _ = async { tokio::select! { a = interrupt.recv() => a, b = terminate.recv() => b, c = hangup.recv() => c } } => {
+                () = signalled => {
                     drop(jobs);
                     return self.stop(case, &busy);
                 }

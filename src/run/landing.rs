@@ -4,6 +4,8 @@ use crate::error::Result;
 use crate::events::Oid;
 use crate::git::{Repo, parse_id};
 use crate::rules::Case;
+use crate::view::words::GATE_COMMAND;
+use crate::view::{NextView, Outcome};
 
 struct Branch {
     name: String,
@@ -29,8 +31,22 @@ fn result(case: &Case) -> Option<&Oid> {
     case.judged_tree().filter(|_| case.has_doer())
 }
 
-/// The branch that holds the case's result, if it has landed in this repository.
-pub fn branch_of(repo: &Repo, case: &Case) -> Option<String> {
+impl Outcome {
+    /// Adds what only the repository knows: where a doer's result is, and how to take it.
+    pub fn locate(&mut self, repo: &Repo, case: &Case) {
+        self.branch = branch_of(repo, case);
+        self.next.retain(|next| !(repo.is_folder && next.command == GATE_COMMAND));
+        let Some(branch) = self.branch.as_ref().filter(|_| self.pass.is_some()) else { return };
+        let git_dir = shlex::try_quote(&repo.git_dir.to_string_lossy()).map(String::from).unwrap_or_default();
+        let command = match repo.is_folder {
+            true => format!("git --git-dir={git_dir} diff --binary {branch}^ {branch} | git apply"),
+            false => format!("git merge {branch}"),
+        };
+        self.next.insert(0, NextView { what: "Take the result".into(), command });
+    }
+}
+
+fn branch_of(repo: &Repo, case: &Case) -> Option<String> {
     let tree = result(case)?;
     branches(repo, case).ok()?.into_iter().find(|branch| branch.tree == *tree).map(|branch| branch.name)
 }

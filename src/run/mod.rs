@@ -9,6 +9,5 @@ pub(crate) mod prompt;
 mod session;
 
 pub use driver::{Driver, Progress};
-pub use landing::branch_of;
 pub use packet::{assignment, brief};
 pub use session::{Range, Session, Stop};

@@ -3,7 +3,7 @@
 use super::session::{has_judged, is_over};
 use super::{Range, Session};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Frozen, Oid, Terms, WallKind, to_json};
+use crate::events::{Body, Digest, Frozen, Oid, Terms, Verdict, WallKind, to_json};
 use crate::ledger::Blobs;
 use crate::rules::{Case, Ending};
 use crate::settings::{Drafted, Drafter, Layer, Request};
@@ -67,7 +67,18 @@ impl Session<'_> {
         let charter = Digest::of(to_json(&(&drafted.terms, self.key.public())));
         let _turn = self.ledger.queue_for(charter)?;
         let mut open = None;
+        let on_tree = tree
+            .map(|tree| self.ledger.on_tree(tree))
+            .transpose()?
+            .filter(|_| drafted.terms.series.is_none());
         for id in self.ledger.with_charter(charter)? {
+            // A long-lived branch gathers many cases that shipped other trees, and none of them can be this one.
+            let last = self.ledger.event_from_end(id, 0, "adjudicated")?;
+            let has_shipped =
+                matches!(last, Some(Body::Adjudicated(judgement)) if judgement.verdict == Verdict::Ship);
+            if has_shipped && on_tree.as_ref().is_some_and(|on_tree| !on_tree.contains(&id)) {
+                continue;
+            }
             let case = self.ledger.case(id)?;
             if case.operator != self.key.public()
                 || *case.terms() != drafted.terms

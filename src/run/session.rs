@@ -170,7 +170,13 @@ impl<'a> Session<'a> {
         let is_shown = |entry: &crate::git::Entry| {
             !drafted.terms.concealed.contains(&entry.name()) || entry.name() == PROJECT_FILE
         };
-        if !self.repo.changed_entries(&start.tree, &tree)?.iter().any(is_shown) {
+        let changed = self.repo.changed_entries(&start.tree, &tree)?;
+        if changed.iter().any(|entry| entry.name() == PROJECT_FILE) && self.repo.tracks(PROJECT_FILE)? {
+            self.note(format!(
+                "The change edits {PROJECT_FILE}, so is judged under the base's settings, not its own"
+            ));
+        }
+        if !changed.iter().any(is_shown) {
             let error = Error::input("there is no change to review");
             return Err(
                 error.hint("make one, or name where it starts: `--base HEAD~1` reviews the last commit")
@@ -194,6 +200,9 @@ impl<'a> Session<'a> {
         if self.repo.is_folder {
             start.tree = self.work(&start.tree, &[])?;
             start.commit = Some(self.repo.commit_tree(&start.tree, None, "The folder as it was\n")?);
+        }
+        if let Some(head) = start.commit.as_ref().filter(|_| !self.repo.is_folder) {
+            self.note(format!("The base is {}, the commit at HEAD", head.short()));
         }
         self.find_or_freeze(&self.draft(request, &start, None)?, &start, None).await
     }

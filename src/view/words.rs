@@ -6,6 +6,7 @@ use super::NextView;
 use crate::events::{Judgement, Reason, Ruling, Usage, Verdict};
 use crate::rules::{Case, Choice, Ending, Move, Setback};
 
+pub const GATE_COMMAND: &str = "tribunal gate";
 const MAX_NAMED: usize = 12;
 
 /// `text` with control characters and direction overrides spelt out, so that it cannot act on a terminal.
@@ -175,7 +176,7 @@ pub(super) fn next_steps(case: &Case, waiting: &[String]) -> Vec<NextView> {
             vec![step("Go on to the next slice", format!("tribunal resume {id}"))]
         }
         Some(_) if terms.paths.is_empty() && terms.protocol != crate::events::Protocol::Plan => {
-            vec![step("Commit this tree, then check the branch", "tribunal gate".into())]
+            vec![step("Once it is committed, check the branch", GATE_COMMAND.into())]
         }
         _ => case.choices().iter().map(|choice| next_step(case, choice)).collect(),
     }

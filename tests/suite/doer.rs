@@ -199,3 +199,18 @@ fn slices_are_frozen_together_built_in_order_and_stop_at_the_first_that_does_not
     room.run(&format!("gate main..{}", done["branch"].as_str().unwrap())).exits(0).says("3 commits");
     room.run("replay").exits(0);
 }
+
+#[test]
+fn the_result_is_taken_by_the_command_that_is_suggested_with_or_without_git() {
+    for is_repository in [true, false] {
+        let room = Room::new();
+        if !is_repository {
+            std::fs::remove_dir_all(room.repo.join(".git")).unwrap();
+        }
+        room.builds("build", SOUND);
+        let take = run(&room, 0)["next"][0]["command"].take();
+        assert_eq!(std::fs::read_to_string(room.repo.join("calc.sh")).unwrap(), BASE);
+        Ran::from(room.command("sh").args(["-c", take.as_str().unwrap()]).output().unwrap()).exits(0);
+        assert_eq!(std::fs::read_to_string(room.repo.join("calc.sh")).unwrap(), SOUND);
+    }
+}
