@@ -11,12 +11,13 @@ use crate::events::Oid;
 use crate::git::{Entry, Git, Repo, nul_separated, path_from};
 
 /// Names that instruct or configure a coding agent, at any depth. `.tribunal` is ours to fill.
-const AGENT_NAMES: [&str; 17] = [
+const AGENT_NAMES: [&str; 19] = [
     ".agents",
     ".claude",
     ".codex",
     ".copilot",
     ".cursor",
+    ".cursorignore",
     ".cursorrules",
     ".env",
     ".gemini",
@@ -25,12 +26,13 @@ const AGENT_NAMES: [&str; 17] = [
     ".lsp.json",
     ".mcp.json",
     ".opencode",
+    ".qwen",
     ".rgignore",
     ".tribunal",
     "opencode.json",
     "opencode.jsonc",
 ];
-const INSTRUCTION_STEMS: [&str; 4] = ["agents", "claude", "gemini", "context"];
+const INSTRUCTION_STEMS: [&str; 5] = ["agents", "claude", "gemini", "qwen", "context"];
 const UNDER_GITHUB: [&str; 9] = [
     "agents",
     "copilot",

@@ -35,7 +35,9 @@ const DROPPED_PREFIXES: [&str; 9] = [
     "GITHUB_PATH",
     "GITHUB_STEP_SUMMARY",
 ];
-const DROPPED: [&str; 13] = [
+const DROPPED: [&str; 15] = [
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "OPENCODE_CONFIG_CONTENT",
     "CLAUDECODE",
     "OLDPWD",
     "DISPLAY",
