@@ -96,6 +96,11 @@ impl<'a> FileDiff<'a> {
                 .any(|ending| stem.ends_with(ending))
     }
 
+    /// Manifests and the like, for which nobody would write a test.
+    pub fn is_settings(&self) -> bool {
+        ["toml", "yml", "yaml", "json", "ini", "cfg", "txt", "mod"].contains(&self.extension())
+    }
+
     /// Prose, pictures and housekeeping, which no test is expected to notice.
     pub fn is_inert(&self) -> bool {
         const EXTENSIONS: [&str; 14] = [

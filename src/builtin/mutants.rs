@@ -90,12 +90,14 @@ async fn try_each(assignment: &Assignment, plan: &Plan<'_>, until_noticed: bool)
     }
     let patience = 5 * started.elapsed() + Duration::from_secs(2);
     let deadline = Instant::now() + Duration::from_millis(assignment.budget_ms);
-    let (mut results, mut reported) = (Results::default(), BTreeSet::new());
+    let (mut results, mut reported, mut is_needless) = (Results::default(), BTreeSet::new(), false);
     for mutant in &plan.mutants {
         let line =
             if let Kind::Small(one) = &mutant.kind { Some((&mutant.file.path, one.line)) } else { None };
         let is_reported = line.is_some() && reported.contains(&line);
-        if results.noticed > 0 && (until_noticed || is_reported) {
+        // Where the checks pass without the whole change, that they pass without a part is no news.
+        let is_implied = is_needless && matches!(mutant.kind, Kind::UndoLines(_));
+        if is_implied || (results.noticed > 0 && (until_noticed || is_reported)) {
             continue;
         } else if Instant::now() >= deadline {
             results.unreached += 1;
@@ -109,6 +111,7 @@ async fn try_each(assignment: &Assignment, plan: &Plan<'_>, until_noticed: bool)
             Fate::Survived if is_reported => {}
             Fate::Survived => {
                 reported.insert(line);
+                is_needless |= matches!(mutant.kind, Kind::UndoAll);
                 results.survivors.push(caveat(assignment, mutant, &edits));
             }
         }

@@ -98,9 +98,9 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    /// Whether a test could notice the change. If not, it is prose, comments or pictures.
+    /// Whether a test could notice the change. If not, it is prose, comments, pictures or settings.
     pub fn can_be_tested(&self) -> bool {
-        !self.code.is_empty() || !self.tests.is_empty()
+        self.code.iter().any(|source| !source.file.is_settings()) || !self.tests.is_empty()
     }
 
     /// Whether only a test can be what fails to compile with `mutant`.

@@ -103,10 +103,13 @@ fn lines_with_no_small_break_are_undone_and_comments_are_left_alone() {
 }
 
 #[test]
-fn documents_alone_need_a_person_and_tests_alone_must_be_run() {
-    for (path, code, state) in
-        [("README.md", 6, "open"), ("tests/run.sh", 0, ""), ("tests/idle.sh", 4, "confirmed")]
-    {
+fn documents_or_settings_alone_need_a_person_and_tests_alone_must_be_run() {
+    for (path, code, state) in [
+        ("README.md", 6, "open"),
+        ("ci.yml", 6, "open"),
+        ("tests/run.sh", 0, ""),
+        ("tests/idle.sh", 4, "confirmed"),
+    ] {
         let room = Room::new();
         room.write(path, "true\n");
         assert_eq!(
@@ -167,4 +170,13 @@ fn a_hidden_check_notices_breaks_and_stays_hidden() {
         assert!(!(ran.stdout + &ran.stderr).contains("Riddle"));
         assert!(!room.packets("mutants", "review")[0].to_string().contains("Riddle"));
     });
+}
+
+#[test]
+fn a_refactoring_gets_one_caveat_for_being_needless() {
+    let room = Room::new();
+    starting_with(&room, &[("app.js", "unused();\nfunction gap() {}\nconst on = true;\n")]);
+    room.write("app.js", "function gap() {}\nlet on = true;\n");
+    let outcome = panel(&room, "--json", "grep -q true app.js", 3);
+    assert_eq!(titles(&outcome), ["caveat: The checks pass without the change"]);
 }
