@@ -90,7 +90,7 @@ const STATEMENTS: [&str; 11] = [
 ];
 
 /// Statements that no test is expected to notice.
-const INCIDENTAL: [&str; 14] = [
+const INCIDENTAL: [&str; 17] = [
     "log.",
     "logger.",
     "logging.",
@@ -105,6 +105,9 @@ const INCIDENTAL: [&str; 14] = [
     "warn!",
     "debug_assert",
     "if __name__",
+    "if TYPE_CHECKING",
+    "if typing.TYPE_CHECKING",
+    "TYPE_CHECKING =",
 ];
 
 /// Results that `Default::default()` would leave as they are.
@@ -340,6 +343,9 @@ mod tests {
         assert_eq!(
             broken_lines("py", python, 1..=3),
             ["pass  # a + b", "return a <= b  # a + b", "return a >= b  # a + b"]
+        );
+        assert!(
+            broken_lines("py", "TYPE_CHECKING = False\nif TYPE_CHECKING:\n    import a\n", 1..=3).is_empty()
         );
         let script = "function f(a: Array<1>) {\n  // a + a\n  const b = a && `${a + a}` && true;\n}\n";
         assert_eq!(
