@@ -26,10 +26,9 @@ export PGHOST="$work/server" PGPORT=5432 PGUSER=bench TRIBUNAL_REPOSITORY=bench 
 createdb small
 createdb large
 
-for writer in $(seq $writers); do
-  git init --quiet "writer-$writer"
-  TRIBUNAL_HOME="$work/home-$writer" synth --ledger "writer-$writer/.git/tribunal/ledger.db" --events $((events / writers))
-done >/dev/null
+seq $writers | xargs -I N git init --quiet writer-N
+seq $writers | xargs -P $writers -I N env TRIBUNAL_HOME="$work/home-N" \
+  synth --ledger writer-N/.git/tribunal/ledger.db --events $((events / writers)) >/dev/null
 
 started=$EPOCHREALTIME
 seq $writers | xargs -P $writers -I N env TRIBUNAL_HOME="$work/home-N" \
