@@ -73,7 +73,8 @@ pub async fn carry(
     let (repo, ledger) = (&session.repo, &session.ledger);
     let history = History::read(repo, range)?;
     let gate = Gate { repo, ledger, own_key: Some(session.key.public()), policy };
-    let report = gate.check_history(&history)?;
+    let (report, policy) =
+        (gate.check_history(&history)?, gate.first_policy(&history, &mut Objects::open(repo)?)?);
     let (mut done, mut start, mut cases) = (Vec::new(), 0, None);
     while start < history.commits.len() {
         let (row, onto) = (&report.commits[start], history.tree_before(start));
@@ -83,11 +84,7 @@ pub async fn carry(
         }
         let cases = match &mut cases {
             Some(cases) => cases,
-            none => none.insert(passed_cases(
-                session,
-                only,
-                &gate.first_policy(&history, &mut Objects::open(repo)?)?,
-            )?),
+            none => none.insert(passed_cases(session, only, &policy)?),
         };
         let touched: Vec<String> =
             repo.changed_entries(onto, &row.commit.tree)?.iter().map(|entry| entry.name()).collect();
@@ -102,6 +99,7 @@ pub async fn carry(
             continue;
         };
         let commit = &history.commits[end];
+        ledger.restore(case.id, &policy.commands())?;
         let site = session.site(case.terms(), None).await?;
         (session.progress)(Progress::Began {
             who: None,

@@ -8,6 +8,7 @@ use super::History;
 use crate::error::{Context, Result};
 use crate::events::{Agent, Oid, Protocol, PublicKey, Seat, SecretKey, WallKind};
 use crate::git::{Objects, Repo, parse_id};
+use crate::ledger::Blobs;
 use crate::rules::{Case, DispatchEnd, Independence, independence};
 use crate::settings::{
     Drafter, GateEntry, Layer, PROJECT_FILE, Permission, Request, Requirements, SeatEntry, Settings, Signer,
@@ -71,6 +72,11 @@ impl Policy {
             .iter()
             .find(|signer| signer.key == key && signer.may.contains(&permission))
             .map(|signer| signer.name.as_str())
+    }
+
+    /// The commands of the project's checks. A case that has travelled comes without its hidden ones.
+    pub fn commands(&self) -> Blobs {
+        Blobs(self.required.checks.iter().map(|(check, digest)| (*digest, check.command().into())).collect())
     }
 
     /// Why `key` does not count for `permission`.

@@ -9,7 +9,7 @@ use crate::rules::max_rounds;
 const CHECK_TIMEOUT_MS: u64 = 30 * 60_000;
 
 impl CheckEntry {
-    pub(super) fn command(&self) -> String {
+    pub fn command(&self) -> String {
         self.run.trim().replace("\r\n", "\n")
     }
 }
