@@ -20,7 +20,12 @@ pub fn make_room_for_new_crates(
 ) -> Result<()> {
     let (real, own) = (&workshop.toolchains.cargo_home, workspace.home.join(".cargo"));
     let read = |path: &Path| (!path.is_symlink()).then(|| fs::read(path).ok()).flatten();
-    let differs = |name| read(&checkout.join(name)) != read(&workshop.repo.root.join(name));
+    let written = |name| fs::metadata(workshop.repo.root.join(name)).and_then(|file| file.modified()).ok();
+    // A manifest that was edited or pulled since the user's last build may name crates that they lack.
+    let differs = |name| {
+        read(&checkout.join(name)) != read(&workshop.repo.root.join(name))
+            || written(name) > written("target/debug/deps")
+    };
     let has_target = workspace.lent.iter().any(|lent| lent.ends_with("target"));
     let is_as_built = has_target && !may_change && !differs("Cargo.toml") && !differs("Cargo.lock");
     if let Some(prepared) = lender.cargo_home() {

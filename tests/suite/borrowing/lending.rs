@@ -69,3 +69,18 @@ fn setup_runs_once_for_an_artifact_and_its_failure_is_the_works() {
         assert_eq!(fs::read_to_string(log).unwrap(), "settings\n");
     });
 }
+
+#[test]
+fn cargo_has_room_for_crates_that_were_added_since_the_last_build() {
+    under_each_wall(|room, flags| {
+        room.put("home/.cargo/registry/cache/index/old.crate", "");
+        room.write(".gitignore", "target\n");
+        room.write("target/debug/deps/built", "");
+        let last_build = fs::File::open(room.repo.join("target/debug/deps")).unwrap();
+        last_build.set_modified(std::time::UNIX_EPOCH).unwrap();
+        room.write("Cargo.toml", "[dependencies]\nnew = '1'\n");
+        room.checking("cd \"$CARGO_HOME/registry/cache/index\"; cat old.crate; touch new.crate", "");
+        room.judged(flags, 0);
+        assert!(!room.dir.join("home/.cargo/registry/cache/index/new.crate").exists());
+    });
+}
