@@ -199,7 +199,6 @@ impl Export {
 }
 
 /// For `show --web`.
-#[allow(dead_code)]
 pub(super) fn open_report(context: &Context, ledger: &Ledger, case: Digest) -> Result<Exit> {
     ledger.require_whole(&context.home.0)?;
     let report = html::report(&Archive { ledger, trusted: &context.trusted(None)? }.exhibit(case)?, ledger)?;
@@ -214,7 +213,6 @@ pub(super) fn open_report(context: &Context, ledger: &Ledger, case: Digest) -> R
 }
 
 /// For `replay PACK`. It needs no repository and no ledger.
-#[allow(dead_code)]
 pub(super) fn replay_pack(context: &Context, folder: &Path, trusted: &[PublicKey]) -> Result<Exit> {
     let bar = progress_bar("Replaying", 0);
     let checked = pack::verify(folder, trusted, &|done, all| {

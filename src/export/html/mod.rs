@@ -40,6 +40,7 @@ struct Index<'a> {
 
 struct Group<'a> {
     title: &'static str,
+    is_open: bool,
     cards: Vec<Card<'a>>,
 }
 
@@ -79,16 +80,10 @@ fn render(page: &impl Template) -> Result<String> {
 }
 
 fn groups<'a>(exhibit: &'a Exhibit, library: &mut Library) -> Result<Vec<Group<'a>>> {
-    let titles = [
-        "Standing defects",
-        "Caveats",
-        "Fixed",
-        "Dismissed",
-        "Refuted",
-        "Notes",
-        "Earlier caveats and notes",
-    ];
-    let mut groups = Vec::from(titles.map(|title| Group { title, cards: Vec::new() }));
+    let main = ["Standing defects", "Caveats", "Fixed", "Dismissed", "Refuted"].map(|title| (title, true));
+    let lesser = ["Notes", "Earlier caveats and notes"].map(|title| (title, false));
+    let group = |(title, is_open)| Group { title, is_open, cards: Vec::new() };
+    let mut groups: Vec<Group> = main.into_iter().chain(lesser).map(group).collect();
     for finding in exhibit.outcome.distinct_findings() {
         let group = match finding.state {
             State::Confirmed | State::Open | State::Deferred => 0,

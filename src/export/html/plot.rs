@@ -54,7 +54,7 @@ fn plot(
     top: f64,
     read: impl Fn(&RoundView) -> (Option<f64>, &[VoteView]),
 ) -> Plot {
-    let number = |value: f64| format!("{value:.*}", if top > 1.0 { 1 } else { 2 });
+    let number = |value: f64| format!("{value:.*}", if top > 1.0 { 1 } else { 3 });
     let step = WIDTH / outcome.history.len() as f64;
     let mut plot = Plot {
         title: title.into(),

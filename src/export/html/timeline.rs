@@ -1,4 +1,6 @@
 //! What happened, in order, in legs that each end with a verdict.
+//!
+//! The cause of an interruption is left out, since it may quote what an agent printed.
 
 use chrono::{DateTime, Utc};
 
@@ -54,7 +56,7 @@ pub fn legs(case: &Case, events: &[Event]) -> Vec<Leg> {
             ),
             Body::Decided(decision) => note(&author, text::rulings(&decision.rulings)),
             Body::Interrupted(interruption) if interruption.dispatch.is_none() => {
-                note("clerk", format!("interrupted: {}", words::brief(&interruption.cause, 200)))
+                note("clerk", "the checks were interrupted".into())
             }
             Body::Checked(checked) => leg.entries.extend(checks(checked)),
             Body::Dispatched(dispatch) => {
@@ -96,8 +98,8 @@ fn sitting(dispatch: &DispatchRecord) -> Entry {
     );
     match &dispatch.end {
         Some(DispatchEnd::Answered { usage, .. }) => entry(&call.seat, step, usage.millis, cost(&[usage])),
-        Some(DispatchEnd::Interrupted(cause)) => {
-            entry(&call.seat, format!("{step}, interrupted: {}", words::brief(cause, 200)), 0, String::new())
+        Some(DispatchEnd::Interrupted(_)) => {
+            entry(&call.seat, format!("{step}, interrupted"), 0, String::new())
         }
         None => entry(&call.seat, format!("{step}, not answered"), 0, String::new()),
     }
