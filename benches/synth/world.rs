@@ -128,6 +128,7 @@ impl Play<'_> {
             charter,
             base_commit: None,
             branch: None,
+            case_file: None,
             requester: "synth".into(),
             wall: WallKind::Landlock,
         };

@@ -35,7 +35,12 @@ pub fn decisions(session: &Session, case: &Case) -> Result<Option<Case>> {
         let question = [Some(lead), subject, title].into_iter().flatten().collect::<Vec<_>>().join(": ");
         let options: Vec<&Choice> =
             choices.iter().filter(|choice| choice.about.as_ref() == Some(&about)).collect();
-        match ask(&case, &question, &options).or_fail("cannot use the terminal")? {
+        let answer = ask(&case, &question, &options);
+        if answer.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::Interrupted) {
+            // Ctrl-C: what was decided stays, and nothing more is run.
+            return Ok(None);
+        }
+        match answer.or_fail("cannot use the terminal")? {
             Some(decision) => case = session.decide(case.id, &session.key, decision)?,
             None => skipped.push(about),
         }

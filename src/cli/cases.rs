@@ -305,6 +305,6 @@ pub(super) async fn conclude(context: &Context, session: &Session<'_>, mut stop:
             .then(|| ask::decisions(session, &stop.case))
             .transpose()?;
         let Some(case) = decided.flatten() else { return Ok(exit) };
-        stop = session.go_on(case, None, None).await?;
+        stop = session.go_on(case, None).await?;
     }
 }

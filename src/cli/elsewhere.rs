@@ -126,7 +126,7 @@ impl Submit {
         let last = refused.pop();
         refused.iter().for_each(report);
         match (taken, last) {
-            (Some(case), None) => conclude(context, &session, session.go_on(case, None, None).await?).await,
+            (Some(case), None) => conclude(context, &session, session.go_on(case, None).await?).await,
             (taken, last) => {
                 taken.iter().for_each(|case| {
                     tell(format!(

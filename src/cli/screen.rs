@@ -154,6 +154,9 @@ impl Screen<'_> {
                 .flat_map(|output| output.lines())
                 .for_each(|line| self.line(format!("    {}", style(brief_line(line)).dim())));
         }
+        if self.outcome.rounds == 0 && self.outcome.checks.iter().any(|check| check.passed == Some(false)) {
+            self.text(2, "If it passes in your checkout, it may need `borrow`, `setup`, `env` or `read` under `[workspace]`.");
+        }
     }
 
     fn scores(&mut self) {

@@ -121,6 +121,8 @@ pub struct Frozen {
     pub base_commit: Option<Oid>,
     /// The branch that the work is on, which tells two changes on one base apart.
     pub branch: Option<String>,
+    /// Where the case file was, so that it stays hidden when the case is resumed.
+    pub case_file: Option<String>,
     /// The operator's name as git knows it. Only the key is proven.
     pub requester: String,
     pub wall: WallKind,

@@ -100,7 +100,7 @@ pub async fn carry(
         };
         let commit = &history.commits[end];
         ledger.restore(case.id, &policy.commands())?;
-        let site = session.site(case.terms(), None).await?;
+        let site = session.site(case).await?;
         (session.progress)(Progress::Began {
             who: None,
             what: format!("running the checks of case {} on {}", case.id.short(), commit.id.short()),

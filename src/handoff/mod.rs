@@ -81,7 +81,7 @@ pub async fn write(
         return Err(Error::input("only the key that froze a case can hand it off"));
     }
     let tasks = if let Next::Work(tasks) = case.next() { tasks } else { Vec::new() };
-    let (site, mut written) = (session.site(terms, None).await?, Vec::new());
+    let (site, mut written) = (session.site(case).await?, Vec::new());
     for task in tasks {
         let away = |id| {
             case.dispatch(id).and_then(|d| Some((d, case.seat(&d.call.seat).filter(|seat| seat.is_away())?)))

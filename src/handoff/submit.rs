@@ -100,7 +100,7 @@ async fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
         .dispatch(dispatch)
         .map(|found| found.call.clone())
         .ok_or_else(|| Error::input("it answers no dispatch"))?;
-    let brief = brief(&case, &session.ledger, &session.site(case.terms(), None).await?, &call)?;
+    let brief = brief(&case, &session.ledger, &session.site(&case).await?, &call)?;
     let (answered, blobs) = manual::read(file, dispatch, &brief)?;
     manual::check_quotes(session, &case, file, &answered.answer)?;
     let link = Link { case: id, follows: dispatch };

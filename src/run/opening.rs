@@ -101,6 +101,7 @@ impl Session<'_> {
             charter,
             base_commit: start.commit.clone(),
             branch: start.branch.clone(),
+            case_file: drafted.case_file.as_ref().map(|path| path.to_string_lossy().into_owned()),
             requester: self.repo.user_name(),
             wall,
         };

@@ -101,8 +101,9 @@ impl<'a> Session<'a> {
             .await
     }
 
-    /// Sets up where the processes of a case on `terms` run.
-    pub async fn site(&self, terms: &Terms, also_hidden: Option<&Path>) -> Result<Site> {
+    /// Sets up where the processes of a case run.
+    pub async fn site(&self, case: &Case) -> Result<Site> {
+        let (terms, also_hidden) = (case.terms(), case.frozen.case_file.as_deref().map(Path::new));
         if self.wall == Some(WallKind::None) && terms.walled {
             return Err(Error::input("this case was frozen with a wall").hint("leave out `--wall none`"));
         }
@@ -185,7 +186,7 @@ impl<'a> Session<'a> {
         // An interrupted round is finished first. If that ends the case, the work needs another.
         for _ in 0..2 {
             let case = self.find_or_freeze(&drafted, &start, Some(&tree)).await?;
-            let stop = self.go_on(case, Some(&tree), request.case_file.as_deref()).await?;
+            let stop = self.go_on(case, Some(&tree)).await?;
             if stop.interruption.is_some() || has_judged(&stop.case, &tree) || !is_over(&stop.case) {
                 return Ok(stop);
             }
@@ -210,7 +211,7 @@ impl<'a> Session<'a> {
     /// Freezes, then loops doer and seats to a verdict.
     pub async fn run(&self, request: &Request) -> Result<Stop> {
         let case = self.freeze(request).await?;
-        self.go_on(case, None, request.case_file.as_deref()).await
+        self.go_on(case, None).await
     }
 
     /// Goes on with a case: on `head` or the user's files, where it waits for a fix.
@@ -233,7 +234,7 @@ impl<'a> Session<'a> {
         }
         // Files that are back at the base are another branch, not a fix.
         let tree = tree.filter(|tree| *tree != terms.base);
-        let stop = self.go_on(case, tree.as_ref(), None).await?;
+        let stop = self.go_on(case, tree.as_ref()).await?;
         if tree.is_some_and(|tree| !has_judged(&stop.case, &tree)) && is_over(&stop.case) {
             let error = Error::input(format!(
                 "case {} is over, and your files have changed since",
@@ -245,12 +246,12 @@ impl<'a> Session<'a> {
     }
 
     /// Drives `case` as far as it goes, on `tree` if it takes one, and on through any later slices.
-    pub async fn go_on(&self, mut case: Case, tree: Option<&Oid>, case_file: Option<&Path>) -> Result<Stop> {
+    pub async fn go_on(&self, mut case: Case, tree: Option<&Oid>) -> Result<Stop> {
         let mut site = None;
         loop {
             let _claim = self.ledger.claim(case.id)?;
             case = self.ledger.case(case.id)?;
-            let worked = self.work_on(&mut case, tree, case_file, &mut site).await;
+            let worked = self.work_on(&mut case, tree, &mut site).await;
             let landed = land(&self.repo, &case)?;
             if let Some(interruption) = worked? {
                 return Ok(Stop { case, interruption: Some(interruption) });
@@ -322,7 +323,7 @@ impl<'a> Session<'a> {
             }
             let site = match site {
                 Some(site) => site,
-                None => site.insert(self.site(case.terms(), case_file).await?),
+                None => site.insert(self.site(case).await?),
             };
             let driver = Driver {
                 site,

@@ -49,7 +49,12 @@ impl Layer {
     }
 
     pub fn case_file(path: &Path, base: &Oid) -> Result<Self> {
-        let settings = Settings::read(&read_bytes(path)?, &path.display().to_string())?;
+        let bytes = read_bytes(path)?;
+        if bytes.trim_ascii().is_empty() {
+            return Err(Error::input(format!("{} is empty", path.display()))
+                .hint("fill it in, or leave out `--case`"));
+        }
+        let settings = Settings::read(&bytes, &path.display().to_string())?;
         if (settings.gate.is_some() || !settings.signers.is_empty()) && !path.ends_with(PROJECT_FILE) {
             let error = Error::input("a case file cannot set `[gate]` or `[[signers]]`").at(path.display());
             return Err(error.hint("move them to tribunal.toml"));

@@ -39,6 +39,7 @@ pub struct Drafted {
     pub blobs: Blobs,
     /// What was chosen for the user, in words.
     pub chosen: Vec<String>,
+    pub case_file: Option<PathBuf>,
 }
 
 impl RubricFile {
@@ -190,7 +191,8 @@ impl<'a> Drafter<'a> {
         check_terms(&terms, self.key.public())
             .map_err(|why| Error::input(why).hint("mend the case file or tribunal.toml"))?;
         terms.doers.retain(|_| self.request.with_doer);
-        Ok(Drafted { terms, blobs, chosen })
+        let case_file = self.request.case_file.as_ref().and_then(|path| path.canonicalize().ok());
+        Ok(Drafted { terms, blobs, chosen, case_file })
     }
 
     pub fn concealed(&self) -> Vec<String> {

@@ -3,13 +3,13 @@
 #[path = "../room/mod.rs"]
 mod room;
 
-mod borrowing;
 mod doer;
 mod elsewhere;
 mod exports;
 mod gate;
 mod input;
 mod insight;
+mod isolation;
 mod panel;
 mod parsers;
 mod pitfalls;
