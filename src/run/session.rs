@@ -9,7 +9,7 @@ use super::{Driver, Progress};
 use crate::agent::Site;
 use crate::error::{Error, Result};
 use crate::events::{
-    Body, Decision, Digest, Frozen, Oid, Protocol, Reason, Ruling, SecretKey, Terms, Verdict, WallKind,
+    Body, Decision, Digest, Frozen, Oid, Protocol, Reason, Ruling, SecretKey, Verdict, WallKind,
     WorkspaceTerms,
 };
 use crate::git::{Objects, Repo};
@@ -303,7 +303,6 @@ impl<'a> Session<'a> {
         &self,
         case: &mut Case,
         tree: Option<&Oid>,
-        case_file: Option<&Path>,
         site: &mut Option<Site>,
     ) -> Result<Option<Error>> {
         loop {
