@@ -2,8 +2,6 @@
 
 use super::*;
 
-const HIDDEN_CHECK: &str = "checks = [{ id = \"tests\", run = \"sh test.sh\", hidden = true }]";
-
 fn pull_request(number: u32, head: &str, title: &str) -> Value {
     let request = json!({ "number": number, "title": title, "head": { "sha": head } });
     json!({ "github": { "base_ref": "main", "event": { "pull_request": request } } })
@@ -11,7 +9,8 @@ fn pull_request(number: u32, head: &str, title: &str) -> Value {
 
 #[test]
 fn a_pull_request_goes_from_review_to_release() {
-    let forge = Forge::new(|_| String::new());
+    // No runner gets a hidden check from the remote, so each must find it in the settings again.
+    let forge = Forge::new(|_| "checks = [{ id = \"tests\", run = \"sh test.sh\", hidden = true }]".into());
     let room = &forge.room;
     room.answer("adversary.review.1", finds([reproduced()]));
     let planted = room.dir.join("planted");
@@ -46,18 +45,6 @@ fn a_pull_request_goes_from_review_to_release() {
     for gate in gates {
         forge.run(gate, json!({ "secrets": {} })).exits(0).says("The gate is open: 1 commit");
     }
-}
-
-#[test]
-fn a_new_runner_goes_on_with_a_case_whose_check_was_withheld() {
-    let forge = Forge::new(|_| HIDDEN_CHECK.into());
-    forge
-        .run("review.yml", pull_request(7, &forge.propose(7, "broken\n"), "Add double"))
-        .exits(1)
-        .says("ITERATE");
-    let first = forge.case();
-    forge.run("review.yml", pull_request(7, &forge.propose(7, SOUND), "Add double")).exits(0);
-    assert_eq!(forge.case()["case"], first["case"]);
 }
 
 #[test]
