@@ -130,8 +130,14 @@ impl Site {
             .hear(brief)
             .await
             .map_err(|error| Error { message: self.mask.text(&error.message), ..error })?;
-        let Heard { mut output, log, usage, fault, workspace, tree, login } = heard;
-        let mut answer = fault.map_or_else(|| read_answer(brief.step, &output), Answer::Fault);
+        let Heard { mut output, mut log, usage, fault, workspace, tree, login } = heard;
+        let mut answer = match fault.as_deref().map(split_last_words) {
+            Some((fault, words)) => {
+                log.extend(words.map(|words| format!("\n{words}\n")).unwrap_or_default().bytes());
+                Answer::Fault(fault.into())
+            }
+            None => read_answer(brief.step, &output),
+        };
         // JSON can spell a secret in ways that only show once it is parsed.
         let parsed = to_json(&answer);
         if login.iter().chain([&self.mask]).any(|mask| mask.find(&parsed).is_some()) {
@@ -177,6 +183,13 @@ impl Brief {
     }
 }
 
+const SAID: &str = "; it said: ";
+
+/// A message, and the last words in it. Events travel, so those words are kept out of them.
+pub fn split_last_words(message: &str) -> (&str, Option<&str>) {
+    message.split_once(SAID).map_or((message, None), |(ours, theirs)| (ours, Some(theirs)))
+}
+
 /// The last line that a process printed, to follow a message.
 pub fn last_words(log: &[u8]) -> String {
     let log = String::from_utf8_lossy(log);
@@ -184,5 +197,5 @@ pub fn last_words(log: &[u8]) -> String {
     // Cut between words, so that masking sees any secret whole.
     let short =
         |line: &str| line.split(' ').take(50).filter(|word| word.len() < 400).collect::<Vec<_>>().join(" ");
-    line.map(|line| format!(": {}", short(line))).unwrap_or_default()
+    line.map(|line| format!("{SAID}{}", short(line))).unwrap_or_default()
 }

@@ -137,10 +137,9 @@ pub struct Freeze {
 }
 
 impl Freeze {
-    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        print_case(context, &session, &session.freeze(&self.terms.request(false)).await?)
-            .map(|_| Exit::Passed)
+        print_case(context, &session, &session.freeze(&self.terms.request(false))?).map(|_| Exit::Passed)
     }
 }
 

@@ -49,12 +49,12 @@ impl Demo {
         stage.git(&["switch", "--quiet", "--create", "free-shipping"], "")?;
 
         say(
-            "The first attempt at free shipping from 50.00 up is a prepared patch. Its test failed, so it was switched off.",
+            "The first attempt at free shipping from 50.00 up is a prepared patch. It broke a test, and switched that off.",
         )?;
         stage.attempt(include_str!("demo/first.patch"))?;
         stage.tribunal(&["review"], Exit::Iterate)?;
 
-        say("The second attempt, also a prepared patch, fixes the boundary and runs the test.")?;
+        say("The second attempt, also a prepared patch, mends the amount and tests it.")?;
         stage.attempt(include_str!("demo/second.patch"))?;
         stage.tribunal(&["review"], Exit::Passed)?;
 

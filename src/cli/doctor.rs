@@ -145,7 +145,7 @@ async fn ask(context: &Context, name: &str) -> Result<String> {
         frozen: frozen.0,
         assignment: None,
     };
-    let (answered, _) = session.site_for(Default::default(), Vec::new(), None).await?.sit(&brief).await?;
+    let (answered, _) = session.site_for(Default::default(), Vec::new(), None)?.sit(&brief).await?;
     match answered.answer {
         Answer::Fault(why) => Err(Error::failure(why).hint(MEND_THE_RECIPE)),
         _ => Ok(answered.usage.agent_version.unwrap_or_else(|| name.into())),

@@ -28,11 +28,11 @@ pub struct Handoff {
 }
 
 impl Handoff {
-    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
         let case = session.ledger.case(find_case(&session.ledger, self.case.as_deref())?)?;
         let is_new = !self.out.exists();
-        let files = handoff::write(&session, &case, &self.out, self.via.as_deref()).await?;
+        let files = handoff::write(&session, &case, &self.out, self.via.as_deref())?;
         // Otherwise the files would be part of the next tree that is judged.
         if is_new && session.repo.relative(&self.out).is_some() {
             write_file(&self.out.join(".gitignore"), b"*\n")?;
@@ -117,7 +117,7 @@ impl Submit {
         let session = self.manner.session(context)?;
         let (mut taken, mut refused) = (None, Vec::<Error>::new());
         for file in &self.files {
-            match handoff::submit(&session, file, self.unsigned).await {
+            match handoff::submit(&session, file, self.unsigned) {
                 Ok(case) => taken = Some(case),
                 Err(error) if error.message.starts_with(&*file.to_string_lossy()) => refused.push(error),
                 Err(error) => refused.push(error.at(file.display())),

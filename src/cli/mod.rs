@@ -145,7 +145,7 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
     match command {
         Command::Review(command) => block_on(command.run(context)),
         Command::Run(command) => block_on(command.run(context)),
-        Command::Freeze(command) => block_on(command.run(context)),
+        Command::Freeze(command) => command.run(context),
         Command::Resume(command) => block_on(command.run(context)),
         Command::Decide(command) => command.run(context),
         Command::Log(command) => command.run(context),
@@ -159,7 +159,7 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Push(command) => command.run(context),
         Command::Pull(command) => command.run(context),
         Command::Import(command) => command.run(context),
-        Command::Handoff(command) => block_on(command.run(context)),
+        Command::Handoff(command) => command.run(context),
         Command::Answer(command) => block_on(command.run(context)),
         Command::Submit(command) => block_on(command.run(context)),
         Command::Init(command) => command.run(context),

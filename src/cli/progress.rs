@@ -8,6 +8,7 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::context::tell;
+use crate::agent::last_words;
 use crate::events::{Answer, Answered};
 use crate::rules::Next;
 use crate::run::Progress;
@@ -42,7 +43,7 @@ impl Live {
                 self.lines.borrow_mut().insert(name(who), line);
             }
             Progress::Ended { who, how } => self.end(&name(who), how),
-            Progress::Answered { call, answered, case } => {
+            Progress::Answered { call, answered, log, case } => {
                 let (usage, spent) = (&answered.usage, case.spending());
                 let mut cost = words::cost(usage.millis, usage.tokens(), usage.cost);
                 cost.extend(
@@ -50,7 +51,7 @@ impl Live {
                         format!("; so far {}", words::cost(spent.time_ms, spent.tokens, spent.cost))
                     }),
                 );
-                self.end(&name(Some(&call.seat)), Some(format!("{} ({cost})", gist(answered))));
+                self.end(&name(Some(&call.seat)), Some(format!("{} ({cost})", gist(answered, log))));
             }
             Progress::Verdict(case) => {
                 if let Some(judgement) = case.verdict().filter(|_| case.next() != Next::Rest) {
@@ -77,11 +78,11 @@ impl Live {
     }
 }
 
-fn gist(answered: &Answered) -> String {
+fn gist(answered: &Answered, log: &[u8]) -> String {
     match &answered.answer {
         Answer::Build(build) => build.status.to_string(),
         Answer::Review(review) => count(review.findings.len(), "finding"),
         Answer::Reply(_) => "answered".into(),
-        Answer::Fault(why) => format!("no valid answer: {}", brief(why, 200)),
+        Answer::Fault(why) => format!("no valid answer: {}", brief(&(why.clone() + &last_words(log)), 240)),
     }
 }

@@ -154,9 +154,8 @@ impl Draft {
             frozen: frozen.0,
             assignment: None,
         };
-        let site = session
-            .site_for(settings.workspace.clone().unwrap_or_default(), drafter.concealed(), None)
-            .await?;
+        let site =
+            session.site_for(settings.workspace.clone().unwrap_or_default(), drafter.concealed(), None)?;
         let heard = site.hear(&brief).await?;
         let output = String::from_utf8_lossy(&heard.output);
         let proposal = json_objects(&output)

@@ -48,6 +48,11 @@ impl Terms {
         if self.protocol == Protocol::Panel { &self.rubric.dimensions } else { &[] }
     }
 
+    /// A plan, or a review of some paths, says nothing of a commit.
+    pub fn covers_code(&self) -> bool {
+        self.protocol != Protocol::Plan && self.paths.is_empty()
+    }
+
     pub fn voices(&self) -> impl Iterator<Item = (usize, &Seat)> {
         self.seats.iter().enumerate().filter(|(_, seat)| seat.voice)
     }

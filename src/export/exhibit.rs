@@ -2,7 +2,7 @@
 
 use super::{CriterionState, Standing, Tone};
 use crate::error::{Context, Error, Result};
-use crate::events::{Digest, Event, Protocol, PublicKey, Ruling, WallKind};
+use crate::events::{Digest, Event, PublicKey, Ruling, WallKind};
 use crate::ledger::{Audit, Ledger, Replayed, Stored};
 use crate::rules::{Artifact, Case, Independence, Record, State};
 use crate::view::{CriterionView, FindingView, Outcome, words};
@@ -111,18 +111,13 @@ impl Exhibit {
         format!("{}: {}{}", self.standing, self.standing.meaning(), reasons.collect::<String>())
     }
 
-    /// A plan, or a review of some paths, says nothing of the tree as a whole.
-    pub(super) fn judges_whole_tree(&self) -> bool {
-        self.outcome.protocol != Protocol::Plan && self.outcome.paths.is_empty()
-    }
-
     /// What a reader should know before relying on the verdict.
     pub(super) fn cautions(&self) -> Vec<&'static str> {
         let outcome = &self.outcome;
         let cautions = [
             (self.is_discounted, "The gate counts this case for no commit of the range."),
             (
-                !self.judges_whole_tree(),
+                !self.case.terms().covers_code(),
                 "This case judged a plan or some paths only, so it covers no commit.",
             ),
             (

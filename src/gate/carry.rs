@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::hearing::covers_code;
 use super::policy::Policy;
 use super::{Gate, History, Label};
 use crate::error::{Error, Result};
@@ -100,7 +99,7 @@ pub async fn carry(
         };
         let commit = &history.commits[end];
         ledger.restore(case.id, &policy.commands())?;
-        let site = session.site(case).await?;
+        let site = session.site(case)?;
         (session.progress)(Progress::Began {
             who: None,
             what: format!("running the checks of case {} on {}", case.id.short(), commit.id.short()),
@@ -131,7 +130,9 @@ fn passed_cases(session: &Session, only: Option<Digest>, policy: &Policy) -> Res
     for id in only.map_or_else(|| session.ledger.newest(None, MAX_SEARCHED), |id| Ok(vec![id]))? {
         let case = session.ledger.record(id)?.into_case();
         cases.extend(
-            case.filter(|case| case.pass().is_some() && covers_code(case) && is_trusted(case.operator)),
+            case.filter(|case| {
+                case.pass().is_some() && case.terms().covers_code() && is_trusted(case.operator)
+            }),
         );
     }
     if only.is_some() && cases.is_empty() {

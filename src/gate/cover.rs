@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::carry::{failure, merged};
-use super::hearing::{Grant, Hearing, covers_code};
+use super::hearing::{Grant, Hearing};
 use super::policy::Policy;
 use super::{History, Label, Problem};
 use crate::error::Result;
@@ -14,8 +14,8 @@ use crate::ledger::Ledger;
 use crate::rules::Record;
 use crate::settings::Permission;
 
-/// Replayed records are kept for reuse up to this many.
-const MAX_REMEMBERED: usize = 256;
+/// How many commits' records are replayed at a time.
+const AHEAD: usize = 128;
 
 /// A run of commits that one record lets through.
 pub struct Cover {
@@ -31,17 +31,16 @@ pub struct Records<'a> {
     ledger: &'a Ledger,
     history: &'a History,
     replayed: HashMap<Digest, Result<Rc<Record>>>,
+    /// The first commit whose records are not among those.
+    replayed_to: usize,
 }
 
 impl<'a> Records<'a> {
     pub fn new(repo: &'a Repo, ledger: &'a Ledger, history: &'a History) -> Self {
-        Self { repo, ledger, history, replayed: HashMap::new() }
+        Self { repo, ledger, history, replayed: HashMap::new(), replayed_to: 0 }
     }
 
     fn replay(&mut self, id: Digest) -> Result<Rc<Record>> {
-        if self.replayed.len() > MAX_REMEMBERED {
-            self.replayed.clear();
-        }
         self.replayed
             .entry(id)
             .or_insert_with(|| self.ledger.replay(id).map(|replayed| Rc::new(replayed.record)))
@@ -101,6 +100,15 @@ impl<'a> Records<'a> {
         policy: &Policy,
         objects: &mut Objects,
     ) -> Result<(Vec<Cover>, Vec<Problem>)> {
+        if end >= self.replayed_to {
+            let ahead = self.history.commits[end..]
+                .iter()
+                .take(AHEAD)
+                .map(|commit| self.ledger.on_tree(&commit.tree));
+            let replayed = self.ledger.replay_each(&ahead.collect::<Result<Vec<_>>>()?.concat())?;
+            self.replayed = replayed.into_iter().map(|(id, record)| (id, record.map(Rc::new))).collect();
+            self.replayed_to = end + AHEAD;
+        }
         let commit = &self.history.commits[end];
         let mut hearing = Hearing { commit, policy, problems: Vec::new() };
         let (records, objections) = self.on_tree(&commit.tree, &hearing)?;
@@ -112,7 +120,7 @@ impl<'a> Records<'a> {
                 Record::Exception { exception, .. } => &exception.base,
             };
             let Some(start) = self.history.run_start(self.repo, base, end)? else {
-                if record.as_case().is_some_and(|case| case.pass().is_some() && covers_code(case)) {
+                if record.as_case().is_some_and(|case| case.pass().is_some() && case.terms().covers_code()) {
                     let reason =
                         format!("case {} judged this tree against another base", record.id().short());
                     hearing.problems.push(Problem { reason, command: commit.review_command() });

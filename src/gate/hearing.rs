@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::policy::Policy;
 use super::{Commit, Label, Problem};
-use crate::events::{Digest, Exception, Oid, Protocol, PublicKey, Reason, Ruling, Verdict};
+use crate::events::{Digest, Exception, Oid, PublicKey, Reason, Ruling, Verdict};
 use crate::rules::{Case, DecisionRecord, Ending, Finding, Pass, Record, State};
 use crate::settings::Permission;
 use crate::view::words;
@@ -24,11 +24,6 @@ pub struct Grant {
     pub approvers: Vec<String>,
     /// The reason for an override.
     pub note: Option<String>,
-}
-
-/// A plan, or a review of some paths, says nothing of a commit.
-pub fn covers_code(case: &Case) -> bool {
-    case.terms().protocol != Protocol::Plan && case.terms().paths.is_empty()
 }
 
 impl Hearing<'_> {
@@ -133,7 +128,7 @@ impl Hearing<'_> {
             .filter(|judgement| judgement.tree.as_ref() == Some(tree))
             .map(|judgement| judgement.verdict);
         match (pass, earned) {
-            _ if !covers_code(case) => {
+            _ if !case.terms().covers_code() => {
                 faults.push(("judged a plan or some paths, not the commit".into(), review.clone()))
             }
             (Some(_), _) => {}

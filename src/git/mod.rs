@@ -156,6 +156,9 @@ impl Repo {
     }
 
     pub fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Option<Oid>> {
+        if a == b {
+            return Ok(Some(a.clone()));
+        }
         let found = self.git().args(["merge-base", a.as_str(), b.as_str()]).answer()?;
         found.map(|id| parse_id(&id)).transpose()
     }

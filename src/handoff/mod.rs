@@ -70,18 +70,13 @@ struct Results {
 /// Writes a file into `folder` for everything that the case waits for, and gives their paths.
 ///
 /// With `via`, a git remote, the artifact is pushed there and the file only says where it is.
-pub async fn write(
-    session: &Session<'_>,
-    case: &Case,
-    folder: &Path,
-    via: Option<&str>,
-) -> Result<Vec<PathBuf>> {
+pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str>) -> Result<Vec<PathBuf>> {
     let (repo, terms) = (&session.repo, case.terms());
     if case.operator != session.key.public() {
         return Err(Error::input("only the key that froze a case can hand it off"));
     }
     let tasks = if let Next::Work(tasks) = case.next() { tasks } else { Vec::new() };
-    let (site, mut written) = (session.site(case).await?, Vec::new());
+    let (site, mut written) = (session.site(case)?, Vec::new());
     for task in tasks {
         let away = |id| {
             case.dispatch(id).and_then(|d| Some((d, case.seat(&d.call.seat).filter(|seat| seat.is_away())?)))

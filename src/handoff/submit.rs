@@ -12,10 +12,10 @@ use crate::rules::{Case, DispatchEnd};
 use crate::run::{Session, brief};
 
 /// Records the answer in `file`, and gives its case. `unsigned` allows the results of checks.
-pub async fn submit(session: &Session<'_>, file: &Path, unsigned: bool) -> Result<Case> {
+pub fn submit(session: &Session<'_>, file: &Path, unsigned: bool) -> Result<Case> {
     let bytes = read_file(file)?;
     let taken = if file.extension().is_some_and(|extension| extension == "toml") {
-        submit_template(session, file).await
+        submit_template(session, file)
     } else if let Ok(results) = parse::<Results>(&bytes, "results") {
         submit_results(session, results, unsigned)
     } else {
@@ -88,7 +88,7 @@ fn submit_reply(session: &Session, envelope: &Envelope) -> Result<Case> {
     admit(session, case, signed, &reply.parcel.blobs)
 }
 
-async fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
+fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
     let (id, dispatch) = manual::address(file)?;
     let case = own_case(session, id)?;
     let (seat, _) = awaited(&case, dispatch)?;
@@ -100,7 +100,7 @@ async fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
         .dispatch(dispatch)
         .map(|found| found.call.clone())
         .ok_or_else(|| Error::input("it answers no dispatch"))?;
-    let brief = brief(&case, &session.ledger, &session.site(&case).await?, &call)?;
+    let brief = brief(&case, &session.ledger, &session.site(&case)?, &call)?;
     let (answered, blobs) = manual::read(file, dispatch, &brief)?;
     manual::check_quotes(session, &case, file, &answered.answer)?;
     let link = Link { case: id, follows: dispatch };

@@ -1,7 +1,8 @@
 //! Replaying: every signature, step, blob, citation and verdict, and that no event is missing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use rusqlite::params;
 
@@ -101,19 +102,7 @@ impl Ledger {
     pub fn replay_all(&self, since: u64, visit: &(dyn Fn(&Replayed) + Sync)) -> Result<Summary> {
         let size = self.size()?;
         let job = Job { since, size, next: AtomicU64::new(since), failed: AtomicBool::new(false), visit };
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
-        let helpers =
-            if self.path.is_file() { (cores - 1).min(size.saturating_sub(since) / STRIDE) } else { 0 };
-        let (path, job) = (&self.path, &job);
-        let results: Vec<_> = std::thread::scope(|scope| {
-            let helper = |_| scope.spawn(move || job.work(&Self::open(path).map_err(|error| (0, error))?));
-            let helpers: Vec<_> = (0..helpers).map(helper).collect();
-            let ours = job.work(self);
-            let theirs = helpers
-                .into_iter()
-                .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            theirs.chain([ours]).collect()
-        });
+        let results = self.on_all_cores(size.saturating_sub(since) / STRIDE, |ledger| job.work(ledger))?;
         let (mut summary, mut faults) = (Summary::default(), BTreeMap::new());
         for result in results {
             match result {
@@ -128,6 +117,30 @@ impl Ledger {
             self.require_nothing_else(size, &summary)?;
         }
         Ok(summary)
+    }
+
+    /// Replays each of `ids`, on all cores.
+    pub fn replay_each(&self, ids: &[Digest]) -> Result<Vec<(Digest, Result<Record>)>> {
+        let next = AtomicUsize::new(0);
+        let work = |ledger: &Self| {
+            let taken = std::iter::from_fn(|| ids.get(next.fetch_add(1, Ordering::Relaxed)));
+            taken.map(|&id| (id, ledger.replay(id).map(|replayed| replayed.record))).collect::<Vec<_>>()
+        };
+        Ok(self.on_all_cores(ids.len() as u64 / 4, work)?.into_iter().flatten().collect())
+    }
+
+    /// Runs `work` here and on up to `most` other threads, each with a connection of its own.
+    fn on_all_cores<T: Send>(&self, most: u64, work: impl Fn(&Self) -> T + Sync) -> Result<Vec<T>> {
+        let others = std::thread::available_parallelism().map_or(0, |cores| cores.get() as u64 - 1);
+        let (path, work) = (&self.path, &work);
+        std::thread::scope(|scope| {
+            let start = |_| scope.spawn(move || Self::open(path).map(|ledger| work(&ledger)));
+            let threads: Vec<_> = (0..others.min(most)).filter(|_| path.is_file()).map(start).collect();
+            let ours = work(self);
+            let theirs =
+                threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            theirs.chain([Ok(ours)]).collect()
+        })
     }
 
     /// No event, and no hint, lies outside the records that were replayed.

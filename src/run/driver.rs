@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::brief;
 use super::clerk::Clerk;
-use crate::agent::Site;
+use crate::agent::{Site, split_last_words};
 use crate::error::{Context, Error, Result};
 use crate::events::{
     Answered, Body, Call, Digest, Dispatch, Interruption, Offer, Oid, Seat, SecretKey, to_json,
@@ -32,6 +32,7 @@ pub enum Progress<'a> {
     Answered {
         call: &'a Call,
         answered: &'a Answered,
+        log: &'a [u8],
         case: &'a Case,
     },
     Ended {
@@ -203,9 +204,9 @@ impl Driver<'_> {
             let keys = (&self.key.for_seat(seat), self.key);
             self.ledger
                 .advance(case, |writer, case| writer.answer(case, *dispatch, keys, body.clone(), blobs))?;
-            case.dispatch(*dispatch)
-                .into_iter()
-                .for_each(|d| (self.progress)(Progress::Answered { call: &d.call, answered, case }));
+            if let Some((sent, log)) = case.dispatch(*dispatch).zip(blobs.0.get(&answered.log)) {
+                (self.progress)(Progress::Answered { call: &sent.call, answered, log, case });
+            }
             return Ok(());
         }
         let how = match &body {
@@ -228,7 +229,10 @@ impl Driver<'_> {
             // Nothing was paid for, so it is simply done again.
             Task::Dispatch(_) | Task::Examine(_) | Task::Offer(_) => return Ok(()),
         };
-        let body = Body::Interrupted(Interruption { dispatch, cause: self.site.mask.text(cause) });
+        let body = Body::Interrupted(Interruption {
+            dispatch,
+            cause: self.site.mask.text(split_last_words(cause).0),
+        });
         self.ledger.append(case, self.key, body, &Blobs::default()).map(drop)
     }
 

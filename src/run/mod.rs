@@ -5,6 +5,7 @@ mod driver;
 mod landing;
 mod opening;
 mod packet;
+mod probe;
 pub(crate) mod prompt;
 mod session;
 

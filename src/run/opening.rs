@@ -58,7 +58,7 @@ impl Session<'_> {
         Ok(drafted)
     }
 
-    pub(super) async fn find_or_freeze(
+    pub(super) fn find_or_freeze(
         &self,
         drafted: &Drafted,
         start: &Start,
@@ -109,7 +109,7 @@ impl Session<'_> {
             Some(case) => Ok(case),
             None => {
                 crate::agent::require_ready(&drafted.terms, &drafted.blobs)?;
-                self.start_case(frozen(self.probed_wall().await?.kind), &drafted.blobs)
+                self.start_case(frozen(self.probed_wall()?.kind), &drafted.blobs)
             }
         }
     }

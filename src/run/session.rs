@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use tokio::sync::OnceCell;
-
 use super::landing::land;
+use super::probe::Probe;
 use super::{Driver, Progress};
 use crate::agent::Site;
 use crate::error::{Error, Result};
@@ -17,8 +16,8 @@ use crate::home::Home;
 use crate::ledger::{Blobs, Ledger};
 use crate::rules::{Case, Ending, Next};
 use crate::settings::{PROJECT_FILE, Request};
+use crate::wall::Wall;
 use crate::wall::secrets::Mask;
-use crate::wall::{self, Wall};
 use crate::workspace::{Scratch, Workshop};
 
 pub struct Session<'a> {
@@ -36,7 +35,7 @@ pub struct Session<'a> {
     /// Waits for the checks to be run through a handoff.
     pub checks_elsewhere: bool,
     pub progress: &'a dyn Fn(Progress),
-    probed: OnceCell<Wall>,
+    probe: Probe,
 }
 
 /// The revisions that `review` was given.
@@ -66,7 +65,7 @@ impl<'a> Session<'a> {
         let mut ledger = Ledger::create(ledger)?;
         ledger.require_whole(&home.0)?;
         ledger.keep_checkpoints(&home.0, &key)?;
-        let (mask, probed) = (Mask::new(&std::env::vars_os().collect()), OnceCell::new());
+        let (mask, probe) = (Mask::new(&std::env::vars_os().collect()), Probe::default());
         Ok(Self {
             repo,
             home,
@@ -78,7 +77,7 @@ impl<'a> Session<'a> {
             approves_fixes: false,
             checks_elsewhere: false,
             progress,
-            probed,
+            probe,
         })
     }
 
@@ -93,37 +92,32 @@ impl<'a> Session<'a> {
         ["", "-wal", "-shm", ".locks"].map(ledger).into_iter().chain([self.home.0.clone()]).collect()
     }
 
-    pub(super) async fn probed_wall(&self) -> Result<&Wall> {
-        self.probed
-            .get_or_try_init(|| async {
-                wall::choose(self.wall, &self.program, Scratch::new()?.path()).await
-            })
-            .await
+    pub(super) fn probed_wall(&self) -> Result<Wall> {
+        self.probe.start(self.wall, &self.program);
+        self.probe.wall()
     }
 
     /// Sets up where the processes of a case run.
-    pub async fn site(&self, case: &Case) -> Result<Site> {
+    pub fn site(&self, case: &Case) -> Result<Site> {
         let (terms, also_hidden) = (case.terms(), case.frozen.case_file.as_deref().map(Path::new));
         if self.wall == Some(WallKind::None) && terms.walled {
             return Err(Error::input("this case was frozen with a wall").hint("leave out `--wall none`"));
         }
-        let site = self.site_for(terms.workspace.clone(), terms.concealed.clone(), also_hidden).await;
+        let site = self.site_for(terms.workspace.clone(), terms.concealed.clone(), also_hidden);
         site.map_err(|error| {
             if terms.walled { error } else { error.hint("it was frozen with `--wall none`: give that again") }
         })
     }
 
     /// Proves the wall, and sets up where processes run.
-    pub async fn site_for(
+    pub fn site_for(
         &self,
         workspace: WorkspaceTerms,
         concealed: Vec<String>,
         also_hidden: Option<&Path>,
     ) -> Result<Site> {
-        let (wall, hidden) = (
-            self.probed_wall().await?.clone(),
-            [self.own_paths(), Vec::from_iter(also_hidden.map(Into::into))].concat(),
-        );
+        let (wall, hidden) =
+            (self.probed_wall()?, [self.own_paths(), Vec::from_iter(also_hidden.map(Into::into))].concat());
         Ok(Site::new(Workshop::new(self.repo.clone(), wall, Scratch::new()?, workspace, concealed, &hidden)))
     }
 
@@ -153,6 +147,7 @@ impl<'a> Session<'a> {
 
     /// Judges existing work. The same call again finds the same case.
     pub async fn review(&self, request: &Request, range: &Range) -> Result<Stop> {
+        self.probe.start(self.wall, &self.program);
         let head = range
             .head
             .as_ref()
@@ -185,7 +180,7 @@ impl<'a> Session<'a> {
         }
         // An interrupted round is finished first. If that ends the case, the work needs another.
         for _ in 0..2 {
-            let case = self.find_or_freeze(&drafted, &start, Some(&tree)).await?;
+            let case = self.find_or_freeze(&drafted, &start, Some(&tree))?;
             let stop = self.go_on(case, Some(&tree)).await?;
             if stop.interruption.is_some() || has_judged(&stop.case, &tree) || !is_over(&stop.case) {
                 return Ok(stop);
@@ -196,7 +191,7 @@ impl<'a> Session<'a> {
     }
 
     /// Freezes a case at HEAD, unless the same one is frozen already.
-    pub async fn freeze(&self, request: &Request) -> Result<Case> {
+    pub fn freeze(&self, request: &Request) -> Result<Case> {
         let mut start = self.start_at(self.repo.find_commit("HEAD")?, "HEAD")?;
         if self.repo.is_folder {
             start.tree = self.work(&start.tree, &[])?;
@@ -205,12 +200,12 @@ impl<'a> Session<'a> {
         if let Some(head) = start.commit.as_ref().filter(|_| !self.repo.is_folder) {
             self.note(format!("The base is {}, the commit at HEAD", head.short()));
         }
-        self.find_or_freeze(&self.draft(request, &start, None)?, &start, None).await
+        self.find_or_freeze(&self.draft(request, &start, None)?, &start, None)
     }
 
     /// Freezes, then loops doer and seats to a verdict.
     pub async fn run(&self, request: &Request) -> Result<Stop> {
-        let case = self.freeze(request).await?;
+        let case = self.freeze(request)?;
         self.go_on(case, None).await
     }
 
@@ -322,7 +317,7 @@ impl<'a> Session<'a> {
             }
             let site = match site {
                 Some(site) => site,
-                None => site.insert(self.site(case).await?),
+                None => site.insert(self.site(case)?),
             };
             let driver = Driver {
                 site,

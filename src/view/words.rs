@@ -175,7 +175,7 @@ pub(super) fn next_steps(case: &Case, waiting: &[String]) -> Vec<NextView> {
         Some((_, tree)) if terms.next_slice(case.id, tree).is_some() => {
             vec![step("Go on to the next slice", format!("tribunal resume {id}"))]
         }
-        Some(_) if terms.paths.is_empty() && terms.protocol != crate::events::Protocol::Plan => {
+        Some(_) if terms.covers_code() => {
             vec![step("Once it is committed, check the branch", GATE_COMMAND.into())]
         }
         _ => case.choices().iter().map(|choice| next_step(case, choice)).collect(),

@@ -3,6 +3,7 @@
 #[path = "../room/mod.rs"]
 mod room;
 
+mod docs;
 mod doer;
 mod elsewhere;
 mod exports;
@@ -15,6 +16,7 @@ mod parsers;
 mod pitfalls;
 mod presets;
 mod protocols;
+mod released;
 mod replay;
 mod sharing;
 mod simulation;

@@ -203,3 +203,13 @@ fn an_interrupted_round_never_vouches_for_newer_files() {
     room.write("calc.sh", "add() { echo broken; }\n");
     assert_eq!(room.review(4)["reasons"], json!(["Checks failed: tests"]));
 }
+
+#[test]
+fn what_a_failing_agent_printed_is_shown_here_and_is_in_no_event() {
+    for (exit, code) in [(3, 6), (75, 1)] {
+        let room = changed();
+        room.script("adversary.review", &format!("echo 'private trouble' >&2; exit {exit}"));
+        room.run("review --case ../case.toml").exits(code).says("it said: private trouble");
+        assert!(!json!(room.events()).to_string().contains("private trouble"));
+    }
+}

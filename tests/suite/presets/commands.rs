@@ -41,7 +41,10 @@ fn doctor_says_what_works_and_how_to_mend_the_rest() {
 
     let lines = room.run("--json doctor --live").exits(0).json();
     assert!(line(&lines, "claude").starts_with(r#"true "1.2.3 answers"#));
-    assert!(line(&lines, "gemini").starts_with(r#"false "gemini failed before it began: Unknown argument"#));
+    assert!(
+        line(&lines, "gemini")
+            .starts_with(r#"false "gemini failed before it began; it said: Unknown argument"#)
+    );
 
     room.write("tribunal.toml", "chekcs = []");
     room.run("doctor").exits(1).says("chekcs");

@@ -1,0 +1,135 @@
+//! The docs, taken literally.
+
+use std::path::{Path, PathBuf};
+
+use crate::room::*;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let roots = ["README.md", "docs", "ledger", "skills"].map(|name| Path::new(ROOT).join(name));
+    let files = roots.into_iter().flat_map(walkdir::WalkDir::new).map(|entry| entry.unwrap().into_path());
+    let pages = files.filter(|file| file.extension().is_some_and(|extension| extension == "md"));
+    pages.map(|page| (page.clone(), std::fs::read_to_string(page).unwrap())).collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
+/// A project with the tags, files and remote that the examples name.
+fn project() -> Room {
+    let room = Room::new();
+    room.git("switch -q main");
+    room.write("tribunal.toml", room.settings(""));
+    room.write("offer.md", "We deliver by Friday.\n");
+    room.commit("Adopt");
+    room.git("tag v1.4.0");
+    room.git("clone -q --bare . ../origin.git");
+    room.git("remote add origin ../origin.git");
+    room.git("switch -qC work");
+    room.write("calc.sh", SOUND);
+    room.commit("Double");
+    room.git("tag v1.5.0");
+    room.run("review").exits(0);
+    room.builds("build", FLAWED);
+    room.put("limits.toml", "task = \"Limit it\"");
+    room.write(".git/info/exclude", "*.txt\n*.db\n");
+    room.write("keys.txt", room.key());
+    room.write("last-audit.txt", room.run("checkpoint").stdout);
+    std::fs::copy(room.ledger(), room.repo.join("copy.db")).unwrap();
+    room
+}
+
+/// Each runs in a project that has a case. One that names a file or a server of the reader's own may say that it
+/// is not there, but none may be refused for its flags.
+#[test]
+fn every_command_example_runs() {
+    let mut ran = 0;
+    for (page, text) in pages() {
+        let lines: Vec<&str> = blocks(&text, "console")
+            .flat_map(str::lines)
+            .filter_map(|line| line.strip_prefix("$ tribunal "))
+            .collect();
+        let Some(room) = (!lines.is_empty()).then(project) else { continue };
+        let case = room.latest();
+        for line in lines {
+            let line = line.split(['|', '>', '#']).next().unwrap().replace("9f3c", &case);
+            // The examples' servers are not ours to call.
+            let result = room.run(&if line.contains("://") || line.trim() == "demo" {
+                format!("{line} --help")
+            } else {
+                line.clone()
+            });
+            let is_misuse = result.stderr.contains("Usage:") || result.stderr.contains("try '--help'");
+            assert!(
+                !is_misuse && (0..=7).contains(&result.code),
+                "{}: {line}\n{}",
+                page.display(),
+                result.stderr
+            );
+            ran += usize::from(result.code == 0);
+        }
+    }
+    assert!(ran > 40, "only {ran} examples succeeded");
+}
+
+#[test]
+fn every_settings_example_is_valid() {
+    for (page, text) in pages() {
+        for block in blocks(&text, "toml") {
+            let block = block.replace(
+                "ssh-ed25519 AAAA…",
+                &tribunal::events::SecretKey::from_seed([1; 32]).public().to_string(),
+            );
+            let read = tribunal::settings::Settings::read(block.as_bytes(), &page.display().to_string());
+            tribunal::settings::Recipes::new(&read.unwrap().agents).unwrap();
+        }
+    }
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    for (page, text) in pages() {
+        for target in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split([')', '#']).next())
+            .filter(|target| !target.contains("://"))
+        {
+            assert!(page.parent().unwrap().join(target).exists(), "{}: {target}", page.display());
+        }
+    }
+}
+
+#[test]
+fn the_demo_catches_the_first_attempt_and_ends_at_an_open_gate() {
+    let ran = Room::empty().with_rust().run("demo").exits(0);
+    let order = [
+        "a prepared patch",
+        "ITERATE (no model sat)",
+        "is skipped",
+        "SHIP (no model sat)",
+        "The record holds",
+        "The gate is open",
+    ];
+    let places =
+        order.map(|words| ran.stdout.find(words).unwrap_or_else(|| panic!("no `{words}` in {}", ran.stdout)));
+    assert!(places.is_sorted(), "{}", ran.stdout);
+    assert!(!ran.stdout.contains('\u{1b}'), "colour in a pipe");
+}
+
+#[test]
+fn the_schemas_describe_what_is_read_and_printed() {
+    let room = project();
+    let keys = |value: &serde_json::Value| value.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    let schema = |name: &str| room.run(&format!("schema {name}")).exits(0).json();
+    assert_eq!(keys(&schema("outcome")["properties"]), keys(&room.run("--json show").json()));
+    assert_eq!(keys(&schema("gate")["properties"]), keys(&room.run("--json gate").json()));
+    assert!(
+        ["task", "checks", "seats", "gate"].iter().all(|key| schema("case")["properties"].get(key).is_some())
+    );
+}
