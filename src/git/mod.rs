@@ -2,6 +2,7 @@
 
 mod command;
 mod objects;
+mod remotes;
 mod trees;
 
 use std::path::{Path, PathBuf};

@@ -56,16 +56,8 @@ impl Transport {
         }
         let commit = commit.ok_or_else(|| Error::failure("there is no tree to send"))?;
         let reference = format!("refs/tribunal/handoff/{}", Digest::of(commit.as_str()).short());
-        let push = [
-            "push",
-            "--quiet",
-            "--no-verify",
-            "--no-follow-tags",
-            "--no-recurse-submodules",
-            "--end-of-options",
-        ];
-        repo.git().args(push).args([remote, &format!("{commit}:{reference}")]).run()?;
-        let url = repo.git().args(["ls-remote", "--get-url", "--end-of-options", remote]).text()?;
+        repo.push(remote, &format!("{commit}:{reference}"))?;
+        let url = repo.address_of(remote)?;
         let url = repo
             .root
             .join(&url)
@@ -88,15 +80,7 @@ impl Transport {
             Self::Address { url, reference }
                 if reference.starts_with("refs/tribunal/") && !reference.contains(':') =>
             {
-                let fetch = [
-                    "fetch",
-                    "--quiet",
-                    "--no-tags",
-                    "--no-write-fetch-head",
-                    "--no-recurse-submodules",
-                    "--end-of-options",
-                ];
-                repo.git().args(fetch).args([url, reference]).run()?;
+                repo.fetch(url, reference)?;
             }
             Self::Address { .. } => return Err(Error::input("the address is not one that tribunal writes")),
         }

@@ -46,7 +46,7 @@ fn index_entry(path: &str) -> Option<(Oid, Digest)> {
 
 impl<'a> GitRemote<'a> {
     pub fn new(repo: &'a Repo, address: &str) -> Result<Self> {
-        let url = repo.git().args(["ls-remote", "--get-url", "--end-of-options", address]).text()?;
+        let url = repo.address_of(address)?;
         if url == address && !address.contains([':', '/']) && !repo.root.join(address).exists() {
             return Err(Error::input(format!("there is no remote `{address}`"))
                 .hint("name one of `git remote`, or give an address"));
@@ -83,19 +83,7 @@ impl<'a> GitRemote<'a> {
         match (&seen, &tip) {
             (Some(_), None) => return Err(rewound(&name, "its ledger is gone")),
             (_, Some(tip)) if seen.as_ref() != Some(tip) => {
-                let fetch = [
-                    "fetch",
-                    "--quiet",
-                    "--no-tags",
-                    "--no-write-fetch-head",
-                    "--no-recurse-submodules",
-                    "--end-of-options",
-                ];
-                git()
-                    .args(fetch)
-                    .args([&self.address, LEDGER_REF])
-                    .run()
-                    .map_err(|error| self.unreachable(error))?;
+                self.repo.fetch(&self.address, LEDGER_REF).map_err(|error| self.unreachable(error))?;
                 if let Some(seen) = &seen {
                     let is_ahead = git()
                         .args(["merge-base", "--is-ancestor", seen.as_str(), tip.as_str()])
@@ -194,17 +182,7 @@ impl Remote for GitRemote<'_> {
     fn put(&mut self, outgoing: &[Outgoing]) -> Result<()> {
         for race in 0..MAX_RACES {
             let (before, commit) = (self.tip.clone(), self.commit(outgoing)?);
-            let push = [
-                "push",
-                "--quiet",
-                "--no-verify",
-                "--no-follow-tags",
-                "--no-recurse-submodules",
-                "--end-of-options",
-            ];
-            let Err(error) =
-                self.repo.git().args(push).args([&self.address, &format!("{commit}:{LEDGER_REF}")]).run()
-            else {
+            let Err(error) = self.repo.push(&self.address, &format!("{commit}:{LEDGER_REF}")) else {
                 self.tip = Some(commit.clone());
                 return self.repo.git().args(["update-ref", &self.seen_ref, commit.as_str()]).run();
             };
