@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use globset::{GlobBuilder, GlobSet};
 
+use super::python::own_installs;
 use super::{Workshop, Workspace};
 use crate::error::{Context, Result};
 use crate::events::WorkspaceTerms;
@@ -103,13 +104,17 @@ impl Lender {
             let source = self.files.join(path);
             let source =
                 if self.prepared.is_none() { source.canonicalize().unwrap_or(source) } else { source };
-            if as_overlays && source.is_dir() && !source.is_symlink() {
+            let stale = if self.prepared.is_none() { own_installs(&source, &self.files) } else { Vec::new() };
+            if as_overlays && stale.is_empty() && source.is_dir() && !source.is_symlink() {
                 workspace
                     .policy
                     .mounts
                     .push(Mount::Overlay { layers: vec![source.clone()], at: workspace.path.join(path) });
             } else {
-                let copied = self.copy(&source, &workspace.files.join(path), &workspace.path);
+                let copy = workspace.files.join(path);
+                let copied = (self.copy(&source, &copy, &workspace.path)).and_then(|()| {
+                    stale.iter().try_for_each(|install| install.point_at(&copy, &workspace.path))
+                });
                 copied.or_fail(format_args!("cannot copy {} into a workspace", path.display()))?;
             }
             workspace.lent.push(path.clone());

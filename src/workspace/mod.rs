@@ -3,6 +3,7 @@
 mod borrow;
 mod cargo;
 mod checkout;
+mod python;
 mod scratch;
 
 use std::collections::HashMap;

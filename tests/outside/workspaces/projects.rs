@@ -47,7 +47,7 @@ fn is_judged_on_its_own_code(room: &Room, command: &str, doer: Option<[&str; 3]>
     }
 }
 
-fn python(package: &str) -> Room {
+fn python(package: &str, install: &str) -> Room {
     let source = format!("{package}/__init__.py");
     let room = project(&[
         (
@@ -56,14 +56,14 @@ fn python(package: &str) -> Room {
         ),
         ("requirements.txt", "pytest\n"),
         (&source, "NAME = 'old'\n"),
-        // Isolated, it finds the package only through the editable install.
+        // Isolated, it finds the package only through the install.
         (
             "tests/test_shop.py",
             "import subprocess, sys\n\ndef test_name():\n    code = 'import shop; print(shop.NAME)'\n    assert subprocess.check_output([sys.executable, '-I', '-c', code]) == b'old\\n'\n",
         ),
     ]);
     let install = format!(
-        "python3 -m venv .venv; .venv/bin/pip install -q -f {} -e . pytest",
+        "python3 -m venv .venv; .venv/bin/pip install -q -f {} pytest {install}",
         tool("wheels").display()
     );
     branch_out(&room, &source, "tests/test_shop.py", &install);
@@ -72,7 +72,7 @@ fn python(package: &str) -> Room {
 
 #[test]
 fn python_in_a_flat_layout() {
-    is_judged_on_its_own_code(&python("shop"), "python3 -m pytest -q", None);
+    is_judged_on_its_own_code(&python("shop", "-e ."), "python3 -m pytest -q", None);
 }
 
 #[test]
@@ -80,7 +80,13 @@ fn python_in_a_src_layout() {
     let adds =
         format!("cp {}/six-* .; echo ./six-* >> requirements.txt; pytest -q", tool("wheels").display());
     let doer = [&adds, "pip install -q -r requirements.txt", ".venv/bin/python -c \"import shop, six\""];
-    is_judged_on_its_own_code(&python("src/shop"), "python3 -m pytest -q", Some(doer));
+    is_judged_on_its_own_code(&python("src/shop", "-e ."), "python3 -m pytest -q", Some(doer));
+}
+
+#[test]
+fn python_with_a_copy_of_the_project_installed() {
+    let room = python("src/shop", ". && rm -r build");
+    is_judged_on_its_own_code(&room, "python3 -m pytest -q", None);
 }
 
 #[test]
