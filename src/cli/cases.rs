@@ -146,7 +146,7 @@ impl Freeze {
 /// Go on with a case: after an interruption or a decision, or on your latest files
 #[derive(Args)]
 pub struct Resume {
-    /// The start of its id [default: the latest]
+    /// The start of its id [default: your latest]
     case: Option<String>,
     /// Offer this commit instead of the working tree
     #[arg(long, value_name = "REV")]
@@ -157,8 +157,8 @@ pub struct Resume {
 
 impl Resume {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        let id = find_case(&context.ledger()?, self.case.as_deref())?;
         let session = self.manner.session(context)?;
+        let id = self.case.map_or_else(|| session.latest_case(), |case| session.ledger.find(&case))?;
         conclude(context, &session, session.resume(id, self.head.as_deref()).await?).await
     }
 }

@@ -20,6 +20,9 @@ use crate::wall::Wall;
 use crate::wall::secrets::Mask;
 use crate::workspace::{Scratch, Workshop};
 
+/// How many of the newest records are searched for one of the user's own.
+const MAX_SEARCHED: usize = 10_000;
+
 pub struct Session<'a> {
     pub repo: Repo,
     pub home: Home,
@@ -209,17 +212,23 @@ impl<'a> Session<'a> {
         self.go_on(case, None).await
     }
 
+    /// The case of this key's own that was written to last or, after a pull of others' cases, opened last.
+    pub fn latest_case(&self) -> Result<Digest> {
+        for id in self.ledger.latest_case()?.into_iter().chain(self.ledger.newest(None, MAX_SEARCHED)?) {
+            let first = self.ledger.first_event(id)?;
+            if first.author == self.key.public() && matches!(first.body, Body::Frozen(_)) {
+                return Ok(id);
+            }
+        }
+        Err(Error::input("there are no cases yet under your key").hint("`tribunal review` opens one"))
+    }
+
     /// Goes on with a case: on `head` or the user's files, where it waits for a fix.
     pub async fn resume(&self, id: Digest, head: Option<&str>) -> Result<Stop> {
         let case = self.latest_slice(self.ledger.case(id)?)?;
         let terms = case.terms();
         let tree = match head {
-            _ if case.has_doer()
-                || case.ending == Some(Ending::Abandoned)
-                || case.operator != self.key.public() =>
-            {
-                None
-            }
+            _ if case.has_doer() || case.ending == Some(Ending::Abandoned) => None,
             Some(head) => Some(self.repo.tree_of(&self.repo.commit(head)?)?),
             None => Some(self.work(&terms.base, &terms.paths)?),
         };
@@ -242,6 +251,16 @@ impl<'a> Session<'a> {
 
     /// Drives `case` as far as it goes, on `tree` if it takes one, and on through any later slices.
     pub async fn go_on(&self, mut case: Case, tree: Option<&Oid>) -> Result<Stop> {
+        // Even its recorded verdict would read as one on the user's own work.
+        if case.operator != self.key.public() {
+            let error = Error::input(format!(
+                "case {} was frozen with another key, and only that key can run it",
+                case.id.short()
+            ));
+            return Err(
+                error.hint("`tribunal show` prints it, and `tribunal review` opens a case of your own")
+            );
+        }
         let mut site = None;
         loop {
             let _claim = self.ledger.claim(case.id)?;
@@ -251,9 +270,7 @@ impl<'a> Session<'a> {
             if let Some(interruption) = worked? {
                 return Ok(Stop { case, interruption: Some(interruption) });
             }
-            let Some((terms, charter)) =
-                self.next_slice(&case).filter(|_| case.operator == self.key.public())
-            else {
+            let Some((terms, charter)) = self.next_slice(&case) else {
                 break;
             };
             let (base_commit, frozen) = (landed, case.frozen.clone());
@@ -307,13 +324,6 @@ impl<'a> Session<'a> {
             }
             if fix.is_none() && case.next() == Next::Rest {
                 return Ok(None);
-            }
-            if case.operator != self.key.public() {
-                let error = Error::input(format!(
-                    "case {} was frozen with another key, and only that key can run it",
-                    case.id.short()
-                ));
-                return Err(error.hint("`tribunal review` opens a case of your own"));
             }
             let site = match site {
                 Some(site) => site,

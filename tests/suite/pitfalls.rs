@@ -213,3 +213,15 @@ fn what_a_failing_agent_printed_is_shown_here_and_is_in_no_event() {
         assert!(!json!(room.events()).to_string().contains("private trouble"));
     }
 }
+
+#[test]
+fn resume_never_reports_someone_elses_verdict() {
+    let (theirs, ours) = (changed(), changed());
+    let shipped = theirs.review(0)["case"].take();
+    theirs.run("export --format bundle --uncommitted --out ../cases").exits(0);
+    ours.answer("review", review(4));
+    ours.review(4);
+    ours.run(&format!("import {}/cases", theirs.dir.display())).exits(0);
+    ours.run("resume").exits(4);
+    ours.run(&format!("resume {}", shipped.as_str().unwrap())).exits(2).says("frozen with another key");
+}
