@@ -41,6 +41,7 @@ pub fn small(peers: &Peers) {
 
 pub fn large() {
     let room = Room::new();
+    room.git("config gc.auto 0");
     room.git("switch -q main");
     (0..10_000).for_each(|file| {
         room.write(&format!("src/{}/{file}.txt", file % 100), format!("line of file {file}\n").repeat(100))
