@@ -107,7 +107,7 @@ impl Text {
     /// Where `needle` stands whole, from `from` on.
     fn occurrences<'a>(&'a self, needle: &'a str, mut from: usize) -> impl Iterator<Item = usize> + 'a {
         let candidates = std::iter::from_fn(move || {
-            let start = from + self.dense.get(from..)?.find(needle)?;
+            let start = from + memchr::memmem::find(self.dense.get(from..)?.as_bytes(), needle.as_bytes())?;
             from = start + needle.chars().next()?.len_utf8();
             Some(start)
         });
