@@ -9,6 +9,7 @@ mod gates;
 mod measure;
 mod replays;
 mod rounds;
+mod scripts;
 
 use measure::{Peers, Site};
 
@@ -17,12 +18,21 @@ fn main() {
         std::env::var("EVENTS").map_or(1_000_000, |events| events.parse().expect("EVENTS is a number"));
     let peers = Peers::find();
     println!("| Work | tribunal | Against | Ratio | Target |\n|---|---|---|---|---|");
-    rounds::small(&peers);
-    rounds::large();
-    rounds::breaks();
-    let (new, big) = (Site::new(100, 1), Site::new(events, 1));
-    gates::one_change(&new, &big, &peers);
-    gates::many_commits();
-    replays::reading(&Site::new(2000, 1), &big);
-    replays::full(&Site::new(events / 10, 1), &big, &peers);
+    let only = std::env::var("ONLY").unwrap_or_default();
+    let is_wanted = |part: &str| only.is_empty() || only == part;
+    if is_wanted("rounds") {
+        rounds::small(&peers);
+        rounds::large();
+        rounds::breaks();
+    }
+    if is_wanted("scripts") {
+        scripts::with_dependencies();
+    }
+    if is_wanted("ledger") {
+        let (new, big) = (Site::new(100, 1), Site::new(events, 1));
+        gates::one_change(&new, &big, &peers);
+        gates::many_commits();
+        replays::reading(&Site::new(2000, 1), &big);
+        replays::full(&Site::new(events / 10, 1), &big, &peers);
+    }
 }

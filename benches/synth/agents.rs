@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use tribunal::agent::reading::{Reading, read_answer};
 use tribunal::events::*;
 use tribunal::ledger::Blobs;
 use tribunal::rules::evidence::Locator;
-use tribunal::rules::reading::read_answer;
-use tribunal::rules::{Case, Task, needs_base_run};
+use tribunal::rules::{Case, Task};
+use tribunal::run::follow::grouping;
 
 use super::Play;
 use super::trees::{FILE, LINES, Reader, Trees, line, version};
@@ -49,6 +50,9 @@ impl Agents<'_> {
                 let diff = self.blobs.add(format!("--- a/{FILE}\n+++ b/{FILE}\n+{tree}\n"));
                 Body::Offered(Offer {
                     tree,
+                    branch: None,
+                    media: Vec::new(),
+                    heritage: Heritage::default(),
                     diff,
                     changed: vec![FILE.into()],
                     opaque: Vec::new(),
@@ -56,6 +60,7 @@ impl Agents<'_> {
                 })
             }
             Task::Check => self.check(),
+            Task::Group => Body::Grouped(grouping(self.case)),
         };
         (None, body)
     }
@@ -79,14 +84,17 @@ impl Agents<'_> {
         let checks = case.terms().checks.iter().map(|check| CheckRun {
             id: check.id.clone(),
             hidden: false,
+            again: case.has_failed(case.tree().unwrap(), &check.id).then(|| self.run(Some(0), "12 tests")),
             run: self.run(exit, "12 tests"),
         });
         let checks = checks.collect();
         let scripts = case.scripts_due().map(|finding| {
-            let fired = self.slips(&mut dice, 6);
-            (finding.id, self.script(fired))
+            let (fired, is_stale) = (self.slips(&mut dice, 6), self.slips(&mut dice, 6));
+            let stale = ScriptRun { run: self.run(Some(2), "no such step"), fired: false };
+            (finding.id, if is_stale { stale } else { self.script(fired) })
         });
-        Body::Checked(Checked { wall: WallKind::Landlock, setup: None, scripts: scripts.collect(), checks })
+        let (scripts, wall) = (scripts.collect(), WallKind::Landlock);
+        Body::Checked(Checked { wall, setup: None, scripts, checks, checks_millis: 900, scripts_millis: 0 })
     }
 
     /// None where the dispatch is interrupted.
@@ -122,10 +130,11 @@ impl Agents<'_> {
             model: case.seat(&call.seat).unwrap().model.clone(),
             agent_version: None,
         };
-        let (answer, output) =
+        let (Reading { answer, fault }, output) =
             (read_answer(call.step, &to_json(&printed)), self.blobs.add(to_json(&printed)));
         Some(Answered {
             answer,
+            fault: fault.map(Into::into),
             tree,
             output,
             log: self.blobs.add(""),
@@ -225,20 +234,18 @@ impl Agents<'_> {
             .into_iter()
             .for_each(|citation| citation.place = locator.place(citation).unwrap());
         let objects = self.blobs.0.keys().copied().collect();
-        let claims = if let Answer::Review(review) = &answer { &review.findings[..] } else { &[] };
+        let claims = answer.claims();
         let reproduce = |claim: &Claim| {
             claim.repro.as_ref().filter(|_| claim.is_defect() && case.runs_scripts())?;
-            let (fired, anywhere) = (!self.slips(&mut dice, 4), self.slips(&mut dice, 8));
-            let base =
-                (fired && !anywhere && needs_base_run(claim, &[FILE.into()])).then(|| self.script(false));
-            Some(Reproduction {
-                artifact: self.script(fired),
-                empty: fired.then(|| self.script(anywhere)),
-                base,
-            })
+            let fired = !self.slips(&mut dice, 4);
+            let is_older = fired && self.slips(&mut dice, 4);
+            let is_anywhere = self.slips(&mut dice, 2);
+            let (base, empty) =
+                (fired.then(|| self.script(is_older)), is_older.then(|| self.script(is_anywhere)));
+            Some(Reproduction { artifact: self.script(fired), base, empty })
         };
         let reproductions = claims.iter().map(reproduce).collect();
         let places = answer.citations().into_iter().map(|citation| citation.place.clone()).collect();
-        Examination { dispatch, places, reproductions, objects, omitted: Vec::new() }
+        Examination { dispatch, places, reproductions, objects, omitted: Vec::new(), millis: 0 }
     }
 }

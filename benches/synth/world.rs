@@ -33,12 +33,12 @@ pub struct Play<'a> {
 
 impl Play<'_> {
     /// Dice that depend only on the seed and on `about`.
-    fn dice(&self, about: impl std::fmt::Debug) -> Rng {
+    pub fn dice(&self, about: impl std::fmt::Debug) -> Rng {
         let hash = Digest::of(format!("{} {about:?}", self.seed));
         Rng::with_seed(u64::from_le_bytes(hash.0[..8].try_into().unwrap()))
     }
 
-    fn terms(&self, base: Oid, blobs: &mut Blobs) -> Terms {
+    pub fn terms(&self, base: Oid, blobs: &mut Blobs) -> Terms {
         let mut dice = self.dice("terms");
         let seat = |(name, role): (&str, Role)| Seat {
             name: name.into(),
@@ -86,7 +86,7 @@ impl Play<'_> {
         Terms {
             rules: RULES_VERSION,
             protocol: self.protocol,
-            task: format!("Make step {} of the pipeline keep its limit", self.seed),
+            task: format!("Make step {} of the pipeline keep its limit", self.seed).into(),
             criteria: vec![Criterion { id: "AC1".into(), text: "No step goes over its limit.".into() }],
             checks: Vec::from_iter(runs.then_some(check)),
             protect: Vec::new(),
@@ -131,6 +131,7 @@ impl Play<'_> {
             case_file: None,
             requester: "synth".into(),
             wall: WallKind::Landlock,
+            continues: None,
         };
         let mut case = writer.start(self.key, Body::Frozen(Box::new(frozen)), &blobs)?.into_case().unwrap();
         let mut order = Rng::with_seed(self.order);

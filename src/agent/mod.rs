@@ -3,6 +3,7 @@
 mod command;
 mod login;
 mod preset;
+pub mod reading;
 mod ready;
 mod refusal;
 pub mod schema;
@@ -20,13 +21,12 @@ pub use refusal::MEND_THE_RECIPE;
 pub use site::Site;
 
 use crate::error::{Error, Result};
-use crate::events::{Agent, Answer, Answered, Digest, Oid, Role, Seat, Step, Usage, to_json};
+use crate::events::{Agent, Answer, Answered, Blobs, Digest, Oid, Role, Seat, Step, Usage};
 use crate::git::Objects;
-use crate::ledger::Blobs;
-use crate::rules::reading::{MAX_ANSWER_BYTES, read_answer};
 use crate::wall::Finished;
 use crate::wall::secrets::{KEY_LABEL, Mask};
 use crate::workspace::Order;
+use reading::{MAX_ANSWER_BYTES, Reading, read_answer};
 
 /// Set for every agent, so that a tribunal that it starts can refuse.
 pub const INSIDE_VARIABLE: &str = "TRIBUNAL_INSIDE";
@@ -51,7 +51,7 @@ pub struct Brief {
     pub assignment: Option<crate::builtin::Assignment>,
 }
 
-/// What came back, with its secrets masked.
+/// What came back.
 pub struct Heard {
     pub output: Vec<u8>,
     pub log: Vec<u8>,
@@ -65,8 +65,20 @@ pub struct Heard {
 }
 
 impl Site {
-    /// Runs the agent. An error is an interruption: the fault is not the agent's.
+    /// Runs the agent, and masks what it says. An error is an interruption: the fault is not the agent's.
     pub async fn hear(&self, brief: &Brief) -> Result<Heard> {
+        Ok(self.masked(self.listen(brief).await?))
+    }
+
+    fn masked(&self, mut heard: Heard) -> Heard {
+        for mask in heard.login.iter().chain([&self.mask]) {
+            (heard.output, heard.log) = (mask.bytes(&heard.output), mask.bytes(&heard.log));
+            heard.fault = heard.fault.map(|fault| mask.text(&fault));
+        }
+        heard
+    }
+
+    async fn listen(&self, brief: &Brief) -> Result<Heard> {
         let seat = &brief.seat;
         let is_doer = seat.role == Role::Doer;
         let is_model = matches!(seat.agent, Agent::Preset { .. } | Agent::Api { .. });
@@ -76,6 +88,7 @@ impl Site {
             tree: Some(brief.tree.clone()),
             stripped: is_model || !(is_doer || seat.agent.is_builtin()),
             lasting: is_doer,
+            reuses_copies: false,
             lender: if runs_code { Some(self.lender(&brief.tree).await?) } else { None },
             attachments: attachments.map(|(name, text)| (name.clone(), text.clone().into_bytes())).collect(),
         };
@@ -102,10 +115,6 @@ impl Site {
         } else {
             self.discard(workspace);
         }
-        for mask in heard.login.iter().chain([&self.mask]) {
-            (heard.output, heard.log) = (mask.bytes(&heard.output), mask.bytes(&heard.log));
-            heard.fault = heard.fault.map(|fault| mask.text(&fault));
-        }
         Ok(heard)
     }
 
@@ -127,31 +136,49 @@ impl Site {
     /// Runs the agent, and gives its answer as the body of an event.
     pub async fn sit(&self, brief: &Brief) -> Result<(Answered, Blobs)> {
         let heard = self
-            .hear(brief)
+            .listen(brief)
             .await
             .map_err(|error| Error { message: self.mask.text(&error.message), ..error })?;
-        let Heard { mut output, mut log, usage, fault, workspace, tree, login } = heard;
-        let mut answer = match fault.as_deref().map(split_last_words) {
-            Some((fault, words)) => {
-                log.extend(words.map(|words| format!("\n{words}\n")).unwrap_or_default().bytes());
-                Answer::Fault(fault.into())
-            }
-            None => read_answer(brief.step, &output),
-        };
+        // Read first, so that no secret's value can change what is understood.
+        let mut reading = read_answer(brief.step, &heard.output);
+        let Heard { mut output, mut log, usage, fault, workspace, tree, login } = self.masked(heard);
+        if let Some((fault, words)) = fault.as_deref().map(split_last_words) {
+            log.extend(words.map(|words| format!("\n{words}\n")).unwrap_or_default().bytes());
+            reading = reading.faulted(fault);
+        }
+        let Reading { mut answer, fault } = reading;
+        for mask in login.iter().chain([&self.mask]) {
+            brief.mask(&mut answer, mask);
+        }
         // JSON can spell a secret in ways that only show once it is parsed.
-        let parsed = to_json(&answer);
-        if login.iter().chain([&self.mask]).any(|mask| mask.find(&parsed).is_some()) {
-            answer = Answer::Fault("its answer holds a secret".into());
+        let left = crate::events::to_json(&read_answer(brief.step, &output).answer);
+        if login.iter().chain([&self.mask]).any(|mask| mask.find(&left).is_some()) {
             output.clear();
         }
         output.truncate(MAX_ANSWER_BYTES);
         let mut blobs = Blobs::default();
         let (output, log, wall) = (blobs.add(output), blobs.add(log), self.workshop.wall.kind);
-        Ok((Answered { answer, tree, output, log, usage, workspace, wall }, blobs))
+        Ok((
+            Answered { answer, fault: fault.map(Into::into), tree, output, log, usage, workspace, wall },
+            blobs,
+        ))
     }
 }
 
 impl Brief {
+    /// Masks all that an agent wrote, but for the names of dimensions and criteria, which are on record as they are.
+    pub fn mask(&self, answer: &mut Answer, mask: &Mask) {
+        answer.each_text(&mut |text| *text = mask.text(text).into());
+        let frozen = |list: &str, key: &str, name: &str| {
+            self.packet[list].as_array().into_iter().flatten().any(|entry| entry[key] == name)
+        };
+        answer.each_name(&mut |name| {
+            if !frozen("dimensions", "name", name) && !frozen("criteria", "id", name) {
+                *name = mask.text(name);
+            }
+        });
+    }
+
     fn timeout(&self) -> Duration {
         Duration::from_millis(self.seat.timeout_ms)
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::rules::reading::json_objects;
+use crate::agent::reading::json_objects;
 
 #[derive(Clone, Default)]
 pub struct Documents(Vec<Value>);

@@ -58,7 +58,8 @@ impl Site {
     }
 
     /// Removes a workspace in the background.
-    pub fn discard(&self, workspace: Workspace) {
+    pub fn discard(&self, mut workspace: Workspace) {
+        self.workshop.salvage(&mut workspace);
         let workshop = Arc::clone(&self.workshop);
         tokio::task::spawn_blocking(move || drop((workspace, workshop)));
     }

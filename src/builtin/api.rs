@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::rules::reading::json_objects;
+use crate::agent::reading::json_objects;
 
 const MAX_TURNS: usize = 60;
 const MAX_RESULT_BYTES: usize = 40_000;

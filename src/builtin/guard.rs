@@ -8,7 +8,6 @@ use regex::Regex;
 use super::diff::{self, FileDiff, Line, Side};
 use super::{Assignment, claim};
 use crate::events::{Claim, Remedy, Repro, Review, Severity};
-use crate::wall::secrets::KEY_LABEL;
 
 /// Of each kind, so that a very large change still gives a report.
 const MAX_FINDINGS: usize = 20;
@@ -52,6 +51,7 @@ pattern!(
       | (?:^\t|run:|-m\ |^\s*-\ |^commands|session\.run).*\b(?:pytest|unittest|(?:cargo|go|npm|make)\ (?:test|nextest))(?:[\s"']|$)
       | ^\s+pytest\ +[-{\w] "#
 );
+pattern!(KEY_BODY, r"[A-Za-z0-9+/=]{48}");
 pattern!(ONLY, r#"\.only\b|^\s*f(?:it|describe)\("#);
 pattern!(EARLY_PASS, r"^\s*(?:exit(?: 0)?|set \+e)\s*$|\|\|\s*(?:true|:|exit 0)\s*$");
 
@@ -118,7 +118,7 @@ struct Guard<'a> {
 impl Guard<'_> {
     /// A defect whose script fires for as long as `line` stays added, or stays removed.
     fn defect(&self, file: &FileDiff, line: &Line, title: String, scenario: &str, fix: &str) -> Claim {
-        let needle = line.text.split("[secret ").next().unwrap_or_default().trim();
+        let needle = line.text.trim();
         let content = std::fs::read(&file.path).unwrap_or_default();
         let count = String::from_utf8_lossy(&content).lines().filter(|line| line.contains(needle)).count();
         let quoted = |text: &str| shlex::try_quote(text).map(String::from).unwrap_or_default();
@@ -130,7 +130,7 @@ impl Guard<'_> {
         );
         let evidence = self.assignment.cite(&file.path, line.number(), needle);
         Claim {
-            repro: Some(Repro { script, shows: "still so".into() }),
+            repro: Some(Repro { script: script.into(), shows: "still so".into() }),
             ..claim(Severity::Major, title, scenario.into(), fix, evidence)
         }
     }
@@ -143,16 +143,18 @@ impl Guard<'_> {
         Some(self.defect(file, line, title, "A merge was left unfinished.", "Resolve the conflict."))
     }
 
-    /// The key's body has been masked out of the diff by now.
     fn private_key(&self, file: &FileDiff) -> Option<Claim> {
         let starts_a_key =
             |line: &Line| line.text.contains("-----BEGIN ") && line.text.contains("PRIVATE KEY");
-        let is_body = |line: &Line| {
-            line.side == Side::Added && (line.text.contains(KEY_LABEL) || line.text.contains("[secret "))
-        };
+        let is_body = |line: &Line| line.side == Side::Added && KEY_BODY.is_match(line.text);
         let start = (0..file.lines.len())
             .find(|&at| starts_a_key(&file.lines[at]) && file.lines[at..].iter().take(5).any(is_body))?;
-        let line = Line { side: Side::Added, ..file.lines[start] };
+        // Only the marker is quoted, since the key may follow on the same line.
+        let text = file.lines[start].text;
+        let marker = text
+            .find("-----BEGIN ")
+            .and_then(|at| Some(&text[at..at + text[at..].find("PRIVATE KEY")? + 11]))?;
+        let line = Line { side: Side::Added, text: marker, ..file.lines[start] };
         let (title, fix) = (
             format!("{} has a private key", file.path),
             "Remove it, and replace the key if it was ever shared.",

@@ -2,7 +2,6 @@
 
 pub mod api;
 mod breaks;
-mod diff;
 mod guard;
 mod mutants;
 mod plan;
@@ -11,9 +10,10 @@ mod trial;
 use serde::{Deserialize, Serialize};
 
 pub use guard::guard;
-pub use mutants::{mutants, recheck};
+pub use mutants::{RECHECK, mutants, recheck};
 
-use crate::events::{Citation, Claim, Remedy, Severity};
+use crate::events::{Citation, Claim, Severity};
+use crate::git::diff;
 
 /// The hidden subcommand that runs them.
 pub const SUBCOMMAND: &str = "__seat";
@@ -31,8 +31,7 @@ pub struct Assignment {
 impl Assignment {
     /// Cites a line; or the task, where the line has nothing to quote, so that the finding always stands.
     fn cite(&self, path: &str, line: u32, text: &str) -> Vec<Citation> {
-        let can_be_found =
-            text.contains(char::is_alphanumeric) && text.len() < 500 && !text.contains("[secret ");
+        let can_be_found = text.contains(char::is_alphanumeric) && text.len() < 500;
         let (path, line, quote) =
             if can_be_found { (path, line, text.trim()) } else { ("@task", 1, self.task.as_str()) };
         vec![Citation { path: path.into(), line: Some(line), quote: quote.into(), place: None }]
@@ -40,18 +39,5 @@ impl Assignment {
 }
 
 fn claim(severity: Severity, title: String, scenario: String, fix: &str, evidence: Vec<Citation>) -> Claim {
-    let (criterion, dimension, confidence, repro, runs) = Default::default();
-    Claim {
-        title,
-        severity,
-        remedy: Remedy::Local,
-        criterion,
-        dimension,
-        confidence,
-        scenario,
-        fix: fix.into(),
-        evidence,
-        repro,
-        runs,
-    }
+    Claim { scenario: scenario.into(), fix: fix.into(), evidence, ..Claim::new(severity, title) }
 }

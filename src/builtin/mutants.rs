@@ -11,7 +11,8 @@ use crate::error::{Error, Result};
 use crate::events::{Citation, Claim, Remedy, Repro, Review, Severity};
 
 const UNNOTICED: &str = "no check notices the change";
-const RECHECK: &str = "# Breaks the change again, and exits 0 once a check notices.\n\
+/// The script of its one defect, which the clerk gives what the seat was given.
+pub const RECHECK: &str = "# Breaks the change again, and exits 0 once a check notices.\n\
                        \"$TRIBUNAL_PROGRAM\" __seat recheck < \"$TRIBUNAL_ASSIGNMENT\"\n";
 const MAX_CAVEATS: usize = 50;
 
@@ -29,7 +30,7 @@ pub async fn mutants(assignment: &Assignment) -> Result<Review> {
     let Results { noticed, unbuildable, unreached, survivors: mut findings } =
         match try_each(assignment, &plan, false).await {
             Ok(results) => results,
-            Err(error) => return Ok(Review { missing: Some(error.message), ..Review::default() }),
+            Err(error) => return Ok(Review { missing: Some(error.message.into()), ..Review::default() }),
         };
     let mut summary = format!("The checks noticed {noticed} of {} breaks", noticed + findings.len());
     summary.extend((unbuildable > 0).then(|| format!("; {unbuildable} more did not compile")));
@@ -39,7 +40,7 @@ pub async fn mutants(assignment: &Assignment) -> Result<Review> {
     let evidence = || cite(assignment, first, first.and_then(FileDiff::first_change));
     if noticed == 0 && unreached == 0 {
         return Ok(Review {
-            summary,
+            summary: summary.into(),
             findings: vec![unnoticed(&plan, findings.len(), evidence())],
             ..Review::default()
         });
@@ -70,14 +71,14 @@ pub async fn mutants(assignment: &Assignment) -> Result<Review> {
             found
         });
     }
-    Ok(Review { summary, findings, ..Review::default() })
+    Ok(Review { summary: summary.into(), findings, ..Review::default() })
 }
 
 /// The reproduction of an unnoticed change. It fails with that text until a check notices a break.
 pub async fn recheck(assignment: &Assignment) -> Result<()> {
     let files = diff::parse(&assignment.diff);
-    if !std::path::Path::new(".git").exists() {
-        return Err(Error::failure("there is no work here to break"));
+    if files.is_empty() {
+        return Err(Error::failure("there is no change here to break"));
     }
     let noticed = try_each(assignment, &Plan::new(&files), true).await?.noticed;
     if noticed > 0 { Ok(()) } else { Err(Error::failure(UNNOTICED)) }

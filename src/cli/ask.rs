@@ -31,7 +31,7 @@ pub fn decisions(session: &Session, case: &Case) -> Result<Option<Case>> {
         let title = subject
             .as_ref()
             .and_then(|id| case.finding(id.parse().ok()?))
-            .map(|finding| finding.claim.title.clone());
+            .map(|finding| finding.claim.title.to_string());
         let question = [Some(lead), subject, title].into_iter().flatten().collect::<Vec<_>>().join(": ");
         let options: Vec<&Choice> =
             choices.iter().filter(|choice| choice.about.as_ref() == Some(&about)).collect();
@@ -65,8 +65,8 @@ fn ask(case: &Case, question: &str, options: &[&Choice]) -> std::io::Result<Opti
     };
     let mut rulings = rulings.clone();
     if let Some(Ruling::Answer(answer)) = rulings.last_mut() {
-        *answer = line("Your answer: ")?;
+        *answer = line("Your answer: ")?.into();
     }
     let reason = line("Your reason, which is signed: ")?;
-    Ok((!reason.is_empty()).then_some(Decision { rulings, reason }))
+    Ok((!reason.is_empty()).then_some(Decision { rulings, reason: reason.into() }))
 }

@@ -235,12 +235,12 @@ impl Decide {
             .chain(self.fix.into_iter().map(Ruling::Fix))
             .chain(self.dismiss.into_iter().map(Ruling::Dismiss))
             .chain(self.defer.into_iter().map(Ruling::Defer))
-            .chain(self.answer.map(Ruling::Answer))
+            .chain(self.answer.map(|answer| Ruling::Answer(answer.into())))
             .chain(flags.into_iter().filter_map(|(is_set, ruling)| is_set.then_some(ruling)));
         print_case(
             context,
             &session,
-            &session.decide(id, &key, Decision { rulings: rulings.collect(), reason: self.reason })?,
+            &session.decide(id, &key, Decision { rulings: rulings.collect(), reason: self.reason.into() })?,
         )
     }
 
@@ -257,7 +257,7 @@ impl Decide {
             base,
             tree: commit.tree.clone(),
             commit: commit.id.clone(),
-            reason: session.mask.text(&self.reason),
+            reason: session.mask.text(&self.reason).into(),
         };
         let record = session.ledger.start(key, Body::Excepted(exception), &Blobs::default())?.id();
         let result = serde_json::json!({ "record": record, "commit": commit.id, "tree": commit.tree, "pass": "override" });

@@ -22,7 +22,7 @@ pub struct Context {
     pub home: Home,
     named_ledger: Option<PathBuf>,
     repo: OnceCell<Repo>,
-    progress: Box<dyn Fn(Progress)>,
+    pub progress: Box<dyn Fn(Progress)>,
 }
 
 impl Context {

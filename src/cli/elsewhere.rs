@@ -90,6 +90,7 @@ impl Answer {
             agent: command.or(self.agent.map(|name| Agent::Preset { name, recipe: None })),
             model: self.model,
             filled: self.filled,
+            progress: &*context.progress,
         };
         write_file(&self.out, &answerer.answer(&self.file).await?)?;
         let file = self.out.display().to_string();

@@ -183,7 +183,8 @@ impl Export {
             (None, Some(case)) => share::with_dependencies(ledger, vec![ledger.find(case)?])?,
             (None, None) => self.shareable(context, ledger)?,
         };
-        let parcel = |id| ledger.replay(id).and_then(|_| ledger.parcel(id, self.scope.everything));
+        let outlet = share::Outlet::new(ledger, context.repo()?, self.scope);
+        let parcel = |id| ledger.replay(id).and_then(|_| outlet.parcel(id));
         deliver(self.out.as_deref(), |out| write_bundle(out, ids.into_iter().map(parcel)))
     }
 

@@ -30,7 +30,9 @@ impl Gate {
         let history = History::read(repo, self.range.as_deref())?;
         if let Some(remote) = &self.remote {
             let trees: Vec<_> = history.commits.iter().map(|commit| commit.tree.clone()).collect();
-            share::pull_for(&context.session()?.ledger, &mut *share::remote(repo, remote)?, &trees)?;
+            let imported =
+                share::pull_for(&context.session()?.ledger, &mut *share::remote(repo, remote)?, &trees)?;
+            super::sharing::name_newer(&imported);
         }
         let ledger = context.ledger_or_empty()?;
         ledger.require_whole(&context.home.0)?;

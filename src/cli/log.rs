@@ -69,7 +69,9 @@ impl Entry {
     fn read(ledger: &Ledger, case: Digest) -> Result<Self> {
         let first = ledger.first_event(case)?.into_event();
         let (kind, protocol, task, tree) = match first.body {
-            Body::Frozen(frozen) => ("case", Some(frozen.terms.protocol), frozen.terms.task, None),
+            Body::Frozen(frozen) => {
+                ("case", Some(frozen.terms.protocol), frozen.terms.task.to_string(), None)
+            }
             Body::Carried(carry) => (
                 "carry",
                 None,

@@ -42,6 +42,17 @@ impl Live {
                 line.enable_steady_tick(Duration::from_millis(100));
                 self.lines.borrow_mut().insert(name(who), line);
             }
+            Progress::Scripts { who, done, all, last } => {
+                let (name, last) = (name(who), last.map(|last| brief(&last, 120)));
+                let line = match last {
+                    Some(last) => format!("{name}: script {done} of {all}: {last}"),
+                    None => format!("{name}: running {}", count(all, "script")),
+                };
+                match self.lines.borrow().get(&name) {
+                    Some(live) => live.set_message(line),
+                    None => self.say(format!("  {line}")),
+                }
+            }
             Progress::Ended { who, how } => self.end(&name(who), how),
             Progress::Answered { call, answered, log, case } => {
                 let (usage, spent) = (&answered.usage, case.spending());
@@ -80,9 +91,14 @@ impl Live {
 
 fn gist(answered: &Answered, log: &[u8]) -> String {
     match &answered.answer {
+        Answer::Review(review) if let Some(why) = &answered.fault => {
+            format!("no valid answer, but {}: {}", count(review.findings.len(), "defect"), brief(why, 200))
+        }
         Answer::Build(build) => build.status.to_string(),
         Answer::Review(review) => count(review.findings.len(), "finding"),
         Answer::Reply(_) => "answered".into(),
-        Answer::Fault(why) => format!("no valid answer: {}", brief(&(why.clone() + &last_words(log)), 240)),
+        Answer::Fault(why) => {
+            format!("no valid answer: {}", brief(&(why.to_string() + &last_words(log)), 240))
+        }
     }
 }

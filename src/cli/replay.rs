@@ -117,9 +117,9 @@ fn print_summary(context: &Context, summary: &Summary) -> Result<Exit> {
             Some(format!("The record holds: {}.", counts.map(|(number, noun)| count(number, noun)).join(", "))),
             (!cases.is_empty()).then(|| format!("Cases: {}.", cases.join(", "))),
             (audit.withheld_blobs > 0)
-                .then(|| format!("Withheld by the sender: {} (prompts, raw agent output, hidden checks).", count(audit.withheld_blobs, "blob"))),
+                .then(|| format!("Withheld by the sender: {} (prompts, raw agent output, hidden checks, texts).", count(audit.withheld_blobs, "blob"))),
             (audit.unchecked_citations > 0)
-                .then(|| format!("Not checked: {} of files that hold a secret or are very large.", count(audit.unchecked_citations, "citation"))),
+                .then(|| format!("Not checked: {} whose text is withheld, holds a secret or is very large.", count(audit.unchecked_citations, "citation"))),
         ];
         let signers = signers.iter().map(|key| format!("Signed by {}.", key.fingerprint()));
         lines.into_iter().flatten().chain(signers).collect::<Vec<_>>().join("\n")

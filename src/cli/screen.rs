@@ -96,6 +96,7 @@ impl Screen<'_> {
             outcome.case.short()
         ));
         outcome.reasons.iter().for_each(|reason| self.text(2, &format!("{}.", reason.trim_end_matches('.'))));
+        outcome.lineage.iter().for_each(|lineage| self.text(2, &format!("{lineage}.")));
         if !outcome.waiting.is_empty() {
             self.text(2, &format!("Waiting for {}.", outcome.waiting.join(", ")));
         }
@@ -185,7 +186,8 @@ impl Screen<'_> {
         if let Some(table) = tables::of_protocol(outcome) {
             self.line(format!("\n{table}"));
         }
-        let is_current = |finding: &FindingView| finding.round == outcome.rounds;
+        let is_current =
+            |finding: &FindingView| finding.stands || (finding.round == outcome.rounds && finding.round > 0);
         let is_tabled = matches!(outcome.protocol, Protocol::Trial | Protocol::Twin);
         let sections = [
             ("Defects", State::Confirmed),
@@ -248,9 +250,18 @@ impl Screen<'_> {
     fn finding(&mut self, finding: &FindingView) {
         let outcome = self.outcome;
         let others: Vec<&FindingView> = outcome.shown_with(finding).collect();
-        let seats = [finding.seat.clone()]
-            .into_iter()
-            .chain(others.iter().map(|other| format!("{} as {}", other.seat, other.id)));
+        let mut seats = vec![finding.seat.as_str()];
+        for other in &others {
+            if !seats.contains(&other.seat.as_str()) {
+                seats.push(&other.seat);
+            }
+        }
+        let scripts = || others.iter().chain([&finding]).filter_map(|one| one.repro.as_ref());
+        let proof = match scripts().filter(|repro| repro.reproduced).map(|repro| repro.introduced).max() {
+            Some(true) => Some("reproduced, introduced by this change".to_owned()),
+            Some(false) => Some("reproduced".into()),
+            None => None,
+        };
         let tags = [
             Some(finding.severity.to_string()),
             finding
@@ -259,9 +270,9 @@ impl Screen<'_> {
                 .map(|c| format!("confidence {:.2}", f64::from(c))),
             finding.mark.map(|mark| mark.to_string()),
             finding.criterion.clone(),
-            others.iter().chain([&finding]).any(|one| one.is_reproduced()).then(|| "reproduced".into()),
-            self.full.then(|| format!("round {}", finding.round)),
-            Some(format!("from {}", seats.collect::<Vec<_>>().join(", "))),
+            proof,
+            Some(format!("from {}", seats.join(", "))),
+            (self.full || finding.inherited_from.is_some()).then(|| finding.when()),
         ];
         self.short(2, &format!("{} {}", finding.id, finding.title), 2);
         let is_weighty =
@@ -269,7 +280,7 @@ impl Screen<'_> {
         if is_weighty || finding.mark.is_some() || outcome.protocol == Protocol::Lenses {
             self.line(format!(
                 "     {}",
-                style(brief(&tags.into_iter().flatten().collect::<Vec<_>>().join(", "), width() - 5)).dim()
+                style(brief(&tags.into_iter().flatten().collect::<Vec<_>>().join(", "), 2 * width())).dim()
             ));
         }
         let cited: Vec<_> = if self.full {
@@ -306,10 +317,15 @@ impl Screen<'_> {
             let quote = if answer.supported { "" } else { ", with no quote" };
             self.short(5, &format!("{} ({}{quote}): {}", answer.seat, answer.position, answer.reason), 3);
         }
-        if let Some(repro) = finding.repro.as_ref().filter(|repro| is_argued && repro.output.is_some()) {
-            let seen =
-                if repro.reproduced { "reproduced it" } else { "ran its script, which did not reproduce it" };
-            self.short(5, &format!("The clerk {seen}: {}", repro.output.as_deref().unwrap_or_default()), 3);
+        if let Some(repro) = finding.repro.as_ref().filter(|repro| repro.output.is_some()) {
+            let printed = repro.output.as_deref().unwrap_or_default();
+            match &repro.why_not {
+                Some(why) if is_argued || is_weighty => {
+                    self.short(5, &format!("Not reproduced: {why}. {printed}"), 3)
+                }
+                None if is_argued => self.short(5, &format!("The clerk reproduced it: {printed}"), 3),
+                _ => {}
+            }
         }
         finding.why.iter().for_each(|why| self.short(5, &format!("Why: {why}"), 2));
         for other in others.into_iter().filter(|_| self.full).collect::<Vec<_>>() {
@@ -318,7 +334,7 @@ impl Screen<'_> {
                 &format!(
                     "{} ({}): {}. {}",
                     other.seat,
-                    other.id,
+                    other.state,
                     other.title.trim_end_matches('.'),
                     other.scenario
                 ),
@@ -409,8 +425,9 @@ impl Screen<'_> {
             } else {
                 format!("{passed} of {} passed", count(outcome.checks.len(), "check"))
             }),
-            (!outcome.work.is_empty())
-                .then(|| words::cost(outcome.spent.time_ms, outcome.spent.tokens, outcome.spent.cost)),
+            (outcome.elapsed.total_ms > 0).then(|| {
+                words::with_cost(words::elapsed(&outcome.elapsed), outcome.spent.tokens, outcome.spent.cost)
+            }),
             Some(format!("wall: {}", outcome.wall)),
             outcome.tree.as_ref().map(|tree| format!("tree {}", tree.short())),
             outcome.branch.as_ref().map(|branch| format!("on branch {branch}")),

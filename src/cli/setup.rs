@@ -12,11 +12,12 @@ use serde_json::json;
 use self::proposal::Proposal;
 use super::Exit;
 use super::context::{Context, print, tell};
+use crate::agent::reading::json_objects;
 use crate::agent::{Brief, schema};
 use crate::error::{Context as _, Error, Result};
+use crate::events::RULES_VERSION;
 use crate::events::Step;
 use crate::ledger::Blobs;
-use crate::rules::reading::json_objects;
 use crate::run::prompt::Prompt;
 use crate::settings::{
     Drafter, Layer, PROJECT_FILE, Recipes, Request, RubricFile, SeatEntry, Settings, embedded, test_commands,
@@ -78,7 +79,7 @@ impl Init {
              {checks}\n# protect = [\"Makefile\"]  # globs that a change may not touch\n# rubric = \"code\"  # or security, migration, api, or a file\n\
              # budget = {{ rounds = 3, dispatches = 5, cost = 10 }}\n\n\
              # With no [[seats]], they are spread over the agents that are installed ({found}).\n\n\
-             [gate]\n{since}{mechanical}\n# exempt = [{{ paths = [\"docs\"], reason = \"Prose only\" }}]\n\n\
+             [gate]\n{since}rules = {RULES_VERSION}  # cases under older rules do not count\n{mechanical}\n# exempt = [{{ paths = [\"docs\"], reason = \"Prose only\" }}]\n\n\
              # Whose cases and decisions count. Each person's `tribunal key` prints theirs.\n\
              [[signers]]\nname = {name}\nkey = \"{key}\"\nmay = [\"run\", \"approve\"]\n"
         );

@@ -104,7 +104,17 @@ fn report(context: &Context, imported: &Imported, allow_forks: bool) -> Result<E
     context.print(imported, || {
         format!("Took in {} of {}.", count(imported.events, "new event"), count(imported.records, "record"))
     })?;
+    name_newer(imported);
     unless_forked(&imported.forked, allow_forks)
+}
+
+pub(super) fn name_newer(imported: &Imported) {
+    for id in &imported.newer {
+        tell(format!(
+            "warning: {} is from a newer tribunal, and was skipped; the gate stays closed on its trees until you upgrade",
+            id.short()
+        ));
+    }
 }
 
 fn unless_forked(forked: &BTreeSet<Digest>, allow_forks: bool) -> Result<Exit> {

@@ -65,7 +65,7 @@ fn list_events(context: &Context, ledger: &Ledger, id: Digest) -> Result<Exit> {
     ledger.fold(&stored, |before, event| {
         let seat = |dispatch: Option<Digest>| Some(before?.as_case()?.dispatch(dispatch?)?.call.seat.clone());
         let about = match &event.body {
-            Body::Frozen(frozen) => frozen.terms.task.clone(),
+            Body::Frozen(frozen) => frozen.terms.task.to_string(),
             Body::Offered(offer) => format!("tree {}", offer.tree.short()),
             Body::Checked(checked) => format!(
                 "{} of {} passed",
@@ -78,7 +78,8 @@ fn list_events(context: &Context, ledger: &Ledger, id: Digest) -> Result<Exit> {
             ),
             Body::Answered(_) => seat(event.follows).unwrap_or_default(),
             Body::Examined(examination) => seat(Some(examination.dispatch)).unwrap_or_default(),
-            Body::Interrupted(interruption) => interruption.cause.clone(),
+            Body::Interrupted(interruption) => interruption.cause.to_string(),
+            Body::Grouped(grouping) => count(grouping.groups.len(), "group"),
             Body::Adjudicated(judgement) => judgement.verdict.to_string(),
             Body::Decided(decision) => decision.rulings.iter().map(flag).collect::<Vec<_>>().join(" "),
             Body::Carried(carry) => format!("case {} to commit {}", carry.from.short(), carry.commit.short()),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Decimal, Place, Reproduction, Verdict, display_as_stored};
+use super::{Decimal, Place, Prose, Reproduction, Verdict, display_as_stored};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -23,7 +23,7 @@ pub enum Answer {
     Review(Review),
     Reply(Reply),
     /// Why there is no answer: a crash, a time-out or a broken schema.
-    Fault(String),
+    Fault(Prose),
 }
 
 /// Every citation of an answer, shared or mutable, in the order in which the clerk records their places.
@@ -49,6 +49,30 @@ impl Answer {
         citations!(self, iter)
     }
 
+    /// The findings of a review; other answers have none.
+    pub fn claims(&self) -> &[Claim] {
+        if let Self::Review(review) = self { &review.findings } else { &[] }
+    }
+
+    /// Each path and id that the agent wrote. Unlike texts, they stay in the event.
+    pub fn each_name(&mut self, visit: &mut dyn FnMut(&mut String)) {
+        self.citations_mut().into_iter().for_each(|citation| visit(&mut citation.path));
+        match self {
+            Self::Review(Review { scores, met, findings, .. }) => {
+                scores.iter_mut().for_each(|score| visit(&mut score.dimension));
+                met.iter_mut().for_each(|met| visit(&mut met.criterion));
+                for claim in findings {
+                    claim.criterion.iter_mut().chain(&mut claim.dimension).for_each(&mut *visit);
+                }
+            }
+            Self::Reply(Reply { scores, answers }) => {
+                scores.iter_mut().for_each(|score| visit(&mut score.dimension));
+                answers.iter_mut().for_each(|response| visit(&mut response.finding));
+            }
+            Self::Build(_) | Self::Fault(_) => {}
+        }
+    }
+
     pub fn citations_mut(&mut self) -> Vec<&mut Citation> {
         citations!(self, iter_mut)
     }
@@ -58,10 +82,10 @@ impl Answer {
 #[serde(default)]
 pub struct Review {
     /// Your top concern, in a sentence or two.
-    pub summary: String,
+    pub summary: Prose,
     pub recommendation: Option<Verdict>,
     /// Null, unless input that you needed was absent or unreadable: then say what.
-    pub missing: Option<String>,
+    pub missing: Option<Prose>,
     pub scores: Vec<Score>,
     pub met: Vec<Met>,
     pub findings: Vec<Claim>,
@@ -75,7 +99,7 @@ pub struct Score {
     /// From 0 to 1.
     pub confidence: Option<Decimal>,
     #[serde(default)]
-    pub rationale: String,
+    pub rationale: Prose,
     #[serde(default)]
     pub evidence: Vec<Citation>,
 }
@@ -91,7 +115,7 @@ pub struct Met {
 // A finding as its seat wrote it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
-    pub title: String,
+    pub title: Prose,
     pub severity: Severity,
     #[serde(default)]
     pub remedy: Remedy,
@@ -101,9 +125,9 @@ pub struct Claim {
     pub confidence: Option<Decimal>,
     /// This input, that wrong result.
     #[serde(default)]
-    pub scenario: String,
+    pub scenario: Prose,
     #[serde(default)]
-    pub fix: String,
+    pub fix: Prose,
     #[serde(default)]
     pub evidence: Vec<Citation>,
     pub repro: Option<Repro>,
@@ -113,6 +137,22 @@ pub struct Claim {
 }
 
 impl Claim {
+    pub fn new(severity: Severity, title: impl Into<Prose>) -> Self {
+        Self {
+            title: title.into(),
+            severity,
+            remedy: Remedy::Local,
+            criterion: None,
+            dimension: None,
+            confidence: None,
+            scenario: Prose::default(),
+            fix: Prose::default(),
+            evidence: Vec::new(),
+            repro: None,
+            runs: None,
+        }
+    }
+
     pub fn is_defect(&self) -> bool {
         matches!(self.severity, Severity::Critical | Severity::Major)
     }
@@ -132,13 +172,22 @@ impl Claim {
         } else {
             "its quotes are not in the files that it names"
         };
-        match &self.runs {
+        match self.why_not_reproduced() {
             None => quotes.into(),
-            Some(runs) if runs.artifact.fired => {
-                format!("{quotes}, and its script fires in an empty folder too")
-            }
-            Some(_) => format!("{quotes}, and its script did not fire"),
+            Some(why) => format!("{quotes}, and {why}"),
         }
+    }
+
+    /// For a script that was run and does not count, why not.
+    pub fn why_not_reproduced(&self) -> Option<String> {
+        let script = &self.runs.as_ref().filter(|runs| !runs.holds())?.artifact;
+        Some(match script.run.exit {
+            _ if script.fired => "its script fires in an empty folder too".into(),
+            None if script.run.millis == 0 => "its script could not be run".into(),
+            None => "its script ran out of time".into(),
+            Some(0) => "its script did not fire: it exited 0".into(),
+            Some(code) => format!("its script did not fire: it exited {code} without printing `shows`"),
+        })
     }
 
     pub fn places(&self) -> impl Iterator<Item = &Place> {
@@ -168,9 +217,9 @@ pub enum Remedy {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Repro {
     /// A POSIX sh script that exits non-zero while the defect is there, and 0 once it is fixed.
-    pub script: String,
+    pub script: Prose,
     /// Text that the script prints only when the defect shows.
-    pub shows: String,
+    pub shows: Prose,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -179,7 +228,7 @@ pub struct Citation {
     pub path: String,
     pub line: Option<u32>,
     /// Copied exactly from that file.
-    pub quote: String,
+    pub quote: Prose,
     // Where the clerk found it; the fold copies it in from the `examined` event.
     #[serde(skip)]
     pub place: Option<Place>,
@@ -207,7 +256,7 @@ pub struct Response {
     pub finding: String,
     pub position: Position,
     #[serde(default)]
-    pub reason: String,
+    pub reason: Prose,
     #[serde(default)]
     pub evidence: Vec<Citation>,
 }
@@ -228,9 +277,9 @@ pub enum Position {
 pub struct Build {
     pub status: BuildStatus,
     #[serde(default)]
-    pub summary: String,
+    pub summary: Prose,
     /// With NEEDS_CONTEXT, what a person must tell you.
-    pub question: Option<String>,
+    pub question: Option<Prose>,
     #[serde(default)]
     pub concerns: Vec<Concern>,
 }
@@ -248,7 +297,7 @@ pub enum BuildStatus {
 pub struct Concern {
     pub kind: ConcernKind,
     #[serde(default)]
-    pub text: String,
+    pub text: Prose,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Agent, Answer, CheckCommand, Decimal, Digest, FindingId, Judgement, Oid, PublicKey, Step, Terms,
+    Answer, Claim, Decimal, Digest, FindingId, Heritage, Judgement, Oid, Prose, PublicKey, Step, Terms,
     WallKind, display_as_stored,
 };
 
@@ -31,6 +31,7 @@ pub enum Body {
     Answered(Box<Answered>),
     Interrupted(Interruption),
     Examined(Examination),
+    Grouped(Grouping),
     Adjudicated(Judgement),
     Decided(Decision),
     /// A record by itself, outside any case.
@@ -39,14 +40,22 @@ pub enum Body {
     Excepted(Exception),
 }
 
-/// Whether a blob leaves the machine with its case.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sharing {
-    Shared,
-    Private,
-}
-
 impl Body {
+    pub const KINDS: [&str; 12] = [
+        "frozen",
+        "offered",
+        "checked",
+        "dispatched",
+        "answered",
+        "interrupted",
+        "examined",
+        "grouped",
+        "adjudicated",
+        "decided",
+        "carried",
+        "excepted",
+    ];
+
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Frozen(_) => "frozen",
@@ -56,6 +65,7 @@ impl Body {
             Self::Answered(_) => "answered",
             Self::Interrupted(_) => "interrupted",
             Self::Examined(_) => "examined",
+            Self::Grouped(_) => "grouped",
             Self::Adjudicated(_) => "adjudicated",
             Self::Decided(_) => "decided",
             Self::Carried(_) => "carried",
@@ -63,43 +73,14 @@ impl Body {
         }
     }
 
-    /// Every blob that the event names.
-    pub fn blobs(&self) -> Vec<(Digest, Sharing)> {
-        let shared = |digest| (digest, Sharing::Shared);
-        let private = |digest| (digest, Sharing::Private);
+    /// The findings that the event raises or inherits.
+    pub fn claims(&self) -> Vec<&Claim> {
         match self {
-            Self::Frozen(frozen) => {
-                let terms = &frozen.terms;
-                let mut blobs = vec![shared(terms.prompts)];
-                blobs.extend(terms.documents().map(|document| shared(document.content)));
-                let later =
-                    terms.series.iter().flat_map(|series| &series.slices).flat_map(|slice| &slice.checks);
-                for check in terms.checks.iter().chain(later) {
-                    if let CheckCommand::Hidden(command) = check.run {
-                        blobs.push(private(command));
-                    }
-                }
-                for seat in terms.doers.iter().chain(&terms.seats) {
-                    match &seat.agent {
-                        Agent::Command { scripts, .. } => {
-                            blobs.extend(scripts.values().copied().map(private))
-                        }
-                        Agent::Preset { recipe, .. } => blobs.extend(recipe.map(private)),
-                        _ => {}
-                    }
-                }
-                blobs
+            Self::Answered(answered) => answered.answer.claims().iter().collect(),
+            Self::Offered(offer) => {
+                offer.heritage.findings.iter().map(|inherited| &inherited.claim).collect()
             }
-            Self::Offered(offer) => vec![shared(offer.diff)],
-            Self::Checked(checked) => checked.blobs(),
-            Self::Carried(carry) => carry.checked.blobs(),
-            Self::Dispatched(dispatch) => vec![private(dispatch.packet)],
-            Self::Answered(answered) => vec![private(answered.output), private(answered.log)],
-            Self::Examined(examination) => {
-                let runs = examination.reproductions.iter().flatten().flat_map(Reproduction::runs);
-                examination.objects.iter().copied().chain(runs.map(|run| run.output)).map(shared).collect()
-            }
-            Self::Interrupted(_) | Self::Adjudicated(_) | Self::Decided(_) | Self::Excepted(_) => Vec::new(),
+            _ => Vec::new(),
         }
     }
 
@@ -126,18 +107,36 @@ pub struct Frozen {
     /// The operator's name as git knows it. Only the key is proven.
     pub requester: String,
     pub wall: WallKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<Continuation>,
+}
+
+/// A case that was left unfinished under older rules.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Continuation {
+    pub case: Digest,
+    /// What its doer had built, which is offered first.
+    pub draft: Option<Oid>,
 }
 
 /// A tree is put up for judgement.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Offer {
     pub tree: Oid,
+    /// The branch that it was offered from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     pub diff: Digest,
     pub changed: Vec<String>,
-    /// Changed submodules and LFS pointers, whose content no seat can read.
+    /// Changed files whose content no seat can read, and which need a person.
     pub opaque: Vec<Opaque>,
+    /// Changed pictures, fonts and the like, which no seat can read either.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<String>,
     /// The ledger's earlier records on this tree.
     pub earlier: Vec<Digest>,
+    #[serde(default, skip_serializing_if = "Heritage::is_empty")]
+    pub heritage: Heritage,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,18 +173,16 @@ pub struct Checked {
     pub setup: Option<Run>,
     pub checks: Vec<CheckRun>,
     pub scripts: Vec<(FindingId, ScriptRun)>,
+    /// By the clock: `setup` and the checks, and then the scripts. Format 1 has neither.
+    #[serde(default)]
+    pub checks_millis: u64,
+    #[serde(default)]
+    pub scripts_millis: u64,
 }
 
 impl Checked {
     pub fn setup_failed(&self) -> bool {
         self.setup.as_ref().is_some_and(|run| !run.passed())
-    }
-
-    fn blobs(&self) -> Vec<(Digest, Sharing)> {
-        let runs = self.setup.iter().chain(self.scripts.iter().map(|(_, script)| &script.run));
-        let checks = (self.checks.iter())
-            .map(|check| (check.run.output, if check.hidden { Sharing::Private } else { Sharing::Shared }));
-        runs.map(|run| (run.output, Sharing::Shared)).chain(checks).collect()
     }
 }
 
@@ -193,7 +190,11 @@ impl Checked {
 pub struct CheckRun {
     pub id: String,
     pub hidden: bool,
+    /// The run that counts.
     pub run: Run,
+    /// Where it had failed on this tree before, the pass that came just before that run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub again: Option<Run>,
 }
 
 /// One request that the rules call for.
@@ -215,6 +216,9 @@ pub struct Dispatch {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Answered {
     pub answer: Answer,
+    /// Why the try is not valid, where `answer` holds only the defects that could be read from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Prose>,
     /// The tree that a seat was given, or that a doer left.
     pub tree: Oid,
     /// The text that `answer` was read from.
@@ -243,7 +247,7 @@ pub struct Usage {
 pub struct Interruption {
     /// Null where the checks could not start.
     pub dispatch: Option<Digest>,
-    pub cause: String,
+    pub cause: Prose,
 }
 
 /// What the clerk made of one answer's evidence.
@@ -258,6 +262,19 @@ pub struct Examination {
     pub objects: Vec<Digest>,
     /// Cited files that are not in the record, because they hold a secret or are very large.
     pub omitted: Vec<Oid>,
+    /// How long its scripts took, by the clock. Format 1 does not say.
+    #[serde(default)]
+    pub millis: u64,
+}
+
+/// Which of a round's findings tell of one problem, as the clerk worked it out.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grouping {
+    /// Those of two findings or more, each in order of id.
+    pub groups: Vec<Vec<FindingId>>,
+    /// A group of this round, by its first, and an earlier finding of the same problem.
+    pub repeats: Vec<(FindingId, FindingId)>,
 }
 
 /// Where a quote was found.
@@ -308,22 +325,24 @@ pub struct Reproduction {
 
 impl Reproduction {
     pub fn holds(&self) -> bool {
-        self.artifact.fired && self.empty.as_ref().is_some_and(|script| !script.fired)
+        self.is_introduced()
+            || (self.artifact.fired && self.empty.as_ref().is_some_and(|script| !script.fired))
     }
 
     pub fn scripts(&self) -> impl Iterator<Item = &ScriptRun> {
         std::iter::once(&self.artifact).chain(&self.empty).chain(&self.base)
     }
 
-    fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.scripts().map(|script| &script.run)
+    /// It fires on the artifact and not on the base.
+    pub fn is_introduced(&self) -> bool {
+        self.artifact.fired && self.base.as_ref().is_some_and(|script| !script.fired)
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Decision {
     pub rulings: Vec<Ruling>,
-    pub reason: String,
+    pub reason: Prose,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -333,7 +352,7 @@ pub enum Ruling {
     /// A finding's id, a criterion's id, or the path of a file that no seat could read.
     Dismiss(String),
     Defer(FindingId),
-    Answer(String),
+    Answer(Prose),
     Extend(u32),
     Retry,
     Accept,
@@ -359,7 +378,7 @@ pub struct Exception {
     pub base: Oid,
     pub tree: Oid,
     pub commit: Oid,
-    pub reason: String,
+    pub reason: Prose,
 }
 
 display_as_stored!(Source);

@@ -7,7 +7,7 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::public::{Ed25519PublicKey, KeyData};
 
-use super::stored_as_text;
+use super::{SALT_BYTES, stored_as_text};
 use crate::error::{Context, Error, Result};
 
 /// Written `ssh-ed25519 AAAA…`; a trailing comment is ignored.
@@ -100,6 +100,19 @@ impl SecretKey {
     pub fn for_seat(&self, name: &str) -> Self {
         let material = [self.0.as_bytes(), name.as_bytes()].concat();
         Self::from_seed(blake3::derive_key("tribunal 2027-01-02 seat key", &material))
+    }
+
+    /// Nobody without the key can guess it, and one text in one `record` always gets the same.
+    pub(super) fn salt(&self, record: &[u8], text: &str) -> [u8; SALT_BYTES] {
+        let mut hasher = blake3::Hasher::new_derive_key("tribunal 2027-01-02 text salt");
+        let mut salt = [0; SALT_BYTES];
+        hasher
+            .update(self.0.as_bytes())
+            .update(record)
+            .update(text.as_bytes())
+            .finalize_xof()
+            .fill(&mut salt);
+        salt
     }
 
     pub fn public(&self) -> PublicKey {

@@ -3,17 +3,23 @@
 //! Everything here is part of the ledger format (`ledger/FORMAT.md`).
 
 mod answer;
+mod blobs;
 mod event;
+mod heritage;
 mod ids;
 mod keys;
+mod prose;
 mod signed;
 mod terms;
 mod verdict;
 
 pub use answer::*;
+pub use blobs::*;
 pub use event::*;
+pub use heritage::*;
 pub use ids::*;
 pub use keys::*;
+pub use prose::*;
 pub use signed::*;
 pub use terms::*;
 pub use verdict::*;

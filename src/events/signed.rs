@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 
-use super::{Body, Digest, Event, SecretKey, Verifier, to_json};
+use super::{Blobs, Body, Digest, Event, Prose, SecretKey, Verifier, to_json};
 
 pub const EVENT_MEDIA_TYPE: &str = "application/vnd.tribunal.event+json";
 pub const MAX_EVENT_BYTES: usize = 32 << 20;
@@ -30,6 +30,23 @@ impl Signed {
             body,
         });
         Self { signature: key.sign(&dsse_message(EVENT_MEDIA_TYPE, &body)), body }
+    }
+
+    /// As [`Self::new`], with each text of `body` moved into `blobs`, as format 2 has it.
+    pub fn sealed(
+        key: &SecretKey,
+        link: Option<Link>,
+        time: DateTime<Utc>,
+        mut body: Body,
+        blobs: &mut Blobs,
+    ) -> Self {
+        let record = link.map_or_else(|| Digest::of(time.to_rfc3339()), |link| link.case);
+        body.each_text(&mut |text, _| {
+            if let Some(blob) = text.seal(|text| key.salt(&record.0, text)) {
+                blobs.add(blob);
+            }
+        });
+        Self::new(key, link, time, body)
     }
 
     pub fn id(&self) -> Digest {
@@ -72,6 +89,11 @@ impl Verified {
     /// The case that it belongs to; a first event is its own.
     pub fn case_id(&self) -> Digest {
         self.event.case.unwrap_or(self.id)
+    }
+
+    /// Lets `fill` give each text what its blob holds.
+    pub(crate) fn fill_texts(&mut self, fill: &mut dyn FnMut(&mut Prose)) {
+        self.event.body.each_text(&mut |text, _| fill(text));
     }
 
     pub fn into_event(self) -> Event {

@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Decimal, Digest, Oid, PublicKey, display_as_stored};
+use super::{Decimal, Digest, Oid, Prose, PublicKey, display_as_stored};
 
 /// The version of the rules that this build freezes new cases under.
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Terms {
     pub rules: u32,
     pub protocol: Protocol,
-    pub task: String,
+    pub task: Prose,
     pub criteria: Vec<Criterion>,
     pub checks: Vec<Check>,
     pub protect: Vec<String>,
@@ -64,11 +65,17 @@ impl Terms {
     /// The text that the path `@task` stands for.
     pub fn task_text(&self) -> String {
         let criteria = self.criteria.iter().map(|criterion| format!("\n{} {}", criterion.id, criterion.text));
-        std::iter::once(self.task.clone()).chain(criteria).collect()
+        std::iter::once(self.task.to_string()).chain(criteria).collect()
     }
 
     pub fn documents(&self) -> impl Iterator<Item = &Document> {
         self.references.iter().chain(&self.standards)
+    }
+
+    /// The same terms under the newest rules.
+    #[must_use]
+    pub fn upgraded(&self) -> Self {
+        Self { rules: RULES_VERSION, ..self.clone() }
     }
 
     /// The terms of the slice after this one, which case `id` shipped as `tree`.
@@ -96,10 +103,11 @@ pub enum Protocol {
 #[serde(deny_unknown_fields)]
 pub struct Criterion {
     pub id: String,
-    pub text: String,
+    pub text: Prose,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Check {
     pub id: String,
     pub run: CheckCommand,
@@ -134,6 +142,7 @@ pub enum CheckCommand {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Rubric {
     pub name: String,
     pub target: Decimal,
@@ -156,12 +165,14 @@ fn one() -> Decimal {
 
 /// A file that was frozen with the case.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Document {
     pub path: String,
     pub content: Digest,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Budget {
     pub rounds: u32,
     pub dispatches: u32,
@@ -173,6 +184,7 @@ pub struct Budget {
 
 /// A reviewer or a doer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Seat {
     pub name: String,
     pub role: Role,
@@ -195,6 +207,13 @@ impl Seat {
     pub fn is_away(&self) -> bool {
         self.remote || self.agent == Agent::Manual
     }
+
+    /// A built-in seat or a linter, which says the same of the same code. A model without scores is neither.
+    pub fn is_tool(&self) -> bool {
+        let is_program =
+            matches!(self.agent, Agent::Command { .. }) && self.model.is_none() && self.family.is_none();
+        self.agent.is_builtin() || (is_program && !self.voice)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -211,7 +230,7 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Agent {
     /// `scripts` holds the files that arguments name by relative path.
     Command {
@@ -253,6 +272,7 @@ impl Agent {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Person {
     pub name: String,
     pub key: PublicKey,
@@ -275,6 +295,7 @@ pub struct WorkspaceTerms {
 
 /// A task cut into slices, each a case on the tree that the one before shipped.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Series {
     pub index: usize,
     pub previous: Option<Digest>,
@@ -282,8 +303,9 @@ pub struct Series {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Slice {
-    pub task: String,
+    pub task: Prose,
     pub criteria: Vec<Criterion>,
     pub checks: Vec<Check>,
     pub budget: Budget,

@@ -134,19 +134,10 @@ impl Exhibit {
         cautions.into_iter().filter_map(|(holds, caution)| holds.then_some(caution)).collect()
     }
 
-    /// Whether a finding still bears on the work. Caveats and notes are the latest round's alone.
-    pub(super) fn stands(&self, finding: &FindingView) -> bool {
-        match finding.state {
-            State::Confirmed | State::Open | State::Deferred => true,
-            State::Caveat | State::Note => finding.round == self.outcome.rounds,
-            State::Fixed | State::Dismissed | State::Refuted => false,
-        }
-    }
-
     /// The standing defects and caveats, gravest first, with matching ones given once.
     pub(super) fn standing_findings(&self) -> Vec<&FindingView> {
         let mut findings: Vec<_> = (self.outcome.distinct_findings())
-            .filter(|finding| self.stands(finding) && finding.state != State::Note)
+            .filter(|finding| finding.stands && finding.state != State::Note)
             .collect();
         findings.sort_by_key(|finding| (finding.state, finding.severity));
         findings
@@ -156,7 +147,9 @@ impl Exhibit {
     pub(super) fn defects_against(&self, criterion: &CriterionView) -> Vec<&FindingView> {
         let mut findings = self.standing_findings();
         findings.retain(|finding| {
-            finding.state != State::Caveat && finding.criterion.as_ref() == Some(&criterion.id)
+            let names_it = |one: &FindingView| one.criterion.as_ref() == Some(&criterion.id);
+            finding.state != State::Caveat
+                && (names_it(finding) || self.outcome.shown_with(finding).any(names_it))
         });
         findings
     }

@@ -104,7 +104,7 @@ fn add_case(comment: &mut Comment, exhibit: &Exhibit) {
         score.map(|(overall, target)| format!("overall {overall} (target {:.2})", f64::from(target))),
         Some(format!("{}, {}", outcome.protocol, outcome.independence)),
         Some(count(outcome.rounds, "round")),
-        Some(words::cost(outcome.spent.time_ms, outcome.spent.tokens, outcome.spent.cost)),
+        Some(words::with_cost(words::elapsed(&outcome.elapsed), outcome.spent.tokens, outcome.spent.cost)),
     ];
     comment.add(format!("<sub>{}</sub>", text::joined(facts.into_iter().flatten(), " · ")));
     outcome

@@ -276,7 +276,7 @@ impl Change {
                     by: self.row.approvers.join("; "),
                     key: *author,
                     time: *time,
-                    reason: exception.reason.clone(),
+                    reason: exception.reason.to_string(),
                     self_approved,
                 }]
             }
@@ -305,7 +305,7 @@ impl Change {
             by: case.person_name(made.author),
             key: made.author,
             time: made.time,
-            reason: made.decision.reason.clone(),
+            reason: made.decision.reason.to_string(),
             self_approved: answer(is_own(made)),
         };
         let waivers = approvals.iter().filter(excuses).map(waiver).collect();
@@ -313,7 +313,7 @@ impl Change {
             (!approvals.is_empty()).then(|| answer(approvals.iter().any(|made| is_own(made))));
         (self.standing, self.decided) = (Some(standing), Some(case.updated));
         (self.requester, self.requester_key) = (Some(requester), Some(case.operator));
-        self.task = Some(case.terms().task.clone());
+        self.task = Some(case.terms().task.to_string());
         waivers
     }
 }

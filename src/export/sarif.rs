@@ -156,7 +156,7 @@ fn message(exhibit: &Exhibit, finding: &FindingView) -> String {
     let parts = [
         Some(format!("{}. {}", finding.title.trim_end_matches('.'), finding.scenario)),
         (!finding.fix.is_empty()).then(|| format!("Fix: {}", finding.fix)),
-        is_earlier.then(|| format!("Its lines are those of round {}.", finding.round)),
+        is_earlier.then(|| format!("Its lines are as they were {}.", finding.when())),
         Some(format!("({} of case {})", finding.id, exhibit.case.id.short())),
     ];
     text::joined(parts.into_iter().flatten(), " ")

@@ -8,7 +8,7 @@ use super::{Gate, History, Label};
 use crate::error::{Error, Result};
 use crate::events::{Body, Carry, Checked, Digest, Oid};
 use crate::git::{Objects, Repo, parse_id};
-use crate::rules::Case;
+use crate::rules::{Case, State};
 use crate::run::clerk::Clerk;
 use crate::run::{Progress, Session};
 use crate::settings::Permission;
@@ -46,7 +46,8 @@ pub fn merged(repo: &Repo, base: &Oid, onto: &Oid, judged: &Oid) -> Result<Optio
 /// What failed when `case`'s checks and scripts were run again.
 pub fn failure(case: &Case, checked: &Checked) -> Option<String> {
     let ran = |id| checked.scripts.iter().find(|(ran, _)| *ran == id).map(|(_, script)| script);
-    let mut fixed = case.scripts_due().filter(|finding| !finding.is_outstanding());
+    let mut fixed =
+        case.scripts_due().filter(|finding| finding.state == State::Fixed && finding.was_outstanding());
     (checked.setup_failed().then(|| "`setup` fails".into()))
         .or_else(|| {
             checked
@@ -104,7 +105,7 @@ pub async fn carry(
             who: None,
             what: format!("running the checks of case {} on {}", case.id.short(), commit.id.short()),
         });
-        let checked = Clerk::new(&site, ledger, case, onto, &commit.tree).check().await;
+        let checked = Clerk::new(&site, ledger, case, (onto, &commit.tree), session.progress).check().await;
         (session.progress)(Progress::Ended { who: None, how: None });
         let (checked, blobs) = checked?;
         let failure = failure(case, &checked);

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::events::{Carry, Digest, Oid, PublicKey, WallKind};
 use crate::git::{Objects, Repo};
 use crate::ledger::Ledger;
-use crate::rules::Record;
+use crate::rules::{Case, Finding, Record};
 use crate::settings::Permission;
 
 /// How many commits' records are replayed at a time.
@@ -47,10 +47,28 @@ impl<'a> Records<'a> {
             .clone()
     }
 
+    /// The cases that raised or inherited `finding`. One that does not hold rules on nothing.
+    fn holders(&mut self, finding: &Finding, case: &Case) -> Result<Vec<Rc<Record>>> {
+        let mut holders = Vec::new();
+        for id in self.ledger.holders(finding, case)? {
+            if !self.ledger.is_forked(id)? {
+                holders.extend(self.replay(id));
+            }
+        }
+        Ok(holders)
+    }
+
     /// Every record on `tree`, and what any of them holds against it.
     fn on_tree(&mut self, tree: &Oid, hearing: &Hearing) -> Result<(Vec<Rc<Record>>, Vec<Problem>)> {
         let (mut pending, mut seen) = (self.ledger.on_tree(tree)?, BTreeSet::new());
         let (mut records, mut objections) = (Vec::new(), Vec::new());
+        for id in self.ledger.skipped_on(tree)? {
+            let reason = format!(
+                "{}, a record on this tree, is from a newer tribunal: upgrade to read it",
+                id.short()
+            );
+            objections.push(Problem { reason, command: "tribunal pull".into() });
+        }
         while let Some(id) = pending.pop() {
             if !seen.insert(id) {
                 continue;
@@ -83,7 +101,8 @@ impl<'a> Records<'a> {
                         .map(|artifact| &artifact.offer)
                         .filter(|offer| offer.tree == *tree);
                     pending.extend(offers.flat_map(|offer| &offer.earlier));
-                    objections.extend(hearing.objections(case, tree));
+                    objections
+                        .extend(hearing.objections(case, tree, &mut |finding| self.holders(finding, case))?);
                 }
                 Record::Carry { carry, .. } => pending.extend(&carry.earlier),
                 Record::Exception { .. } => {}

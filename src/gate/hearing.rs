@@ -1,12 +1,13 @@
 //! Holding one commit's records to the policy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::policy::Policy;
 use super::{Commit, Label, Problem};
-use crate::events::{Digest, Exception, Oid, PublicKey, Reason, Ruling, Verdict};
-use crate::rules::{Case, DecisionRecord, Ending, Finding, Pass, Record, State};
+use crate::error::Result;
+use crate::events::{Digest, Exception, Oid, PublicKey, Reason, Ruled, Ruling, Verdict};
+use crate::rules::{Case, Ending, Finding, Pass, Record, State};
 use crate::settings::Permission;
 use crate::view::words;
 
@@ -27,66 +28,87 @@ pub struct Grant {
 }
 
 impl Hearing<'_> {
-    /// What `case` found wrong with `tree` that no approver has ruled on.
-    pub fn objections(&self, case: &Case, tree: &Oid) -> Vec<Problem> {
+    /// An approver made the ruling, or has accepted a case that held it.
+    fn is_backed(&self, case: &Case, ruled: &Ruled) -> bool {
+        case.backers(ruled).into_iter().any(|key| self.policy.signer(key, Permission::Approve).is_some())
+    }
+
+    /// Whether the latest ruling on `finding` that an approver backs, in any of the cases that hold it, lets it go.
+    fn is_ruled_out(&self, finding: &Finding, holders: &[Rc<Record>]) -> bool {
+        let mut rulings = Vec::new();
+        for holder in holders.iter().filter_map(|record| record.as_case()) {
+            let is_it =
+                |theirs: &&Finding| theirs.key == finding.key && theirs.claim.title == finding.claim.title;
+            let Some(theirs) = holder.findings.iter().find(is_it) else { continue };
+            // Only a decision that the case itself holds is more than its clerk's word.
+            let ruled = theirs.ruled.as_ref().filter(|ruled| self.is_backed(holder, ruled));
+            rulings
+                .extend(ruled.and_then(|ruled| holder.time_of(ruled)).map(|time| (time, theirs.is_let_go())));
+        }
+        rulings.into_iter().max().is_some_and(|(_, is_let_go)| is_let_go)
+    }
+
+    /// What `case` found wrong with `tree` that no approver has ruled on. `holders` gives the cases that have a finding.
+    pub fn objections(
+        &self,
+        case: &Case,
+        tree: &Oid,
+        holders: &mut dyn FnMut(&Finding) -> Result<Vec<Rc<Record>>>,
+    ) -> Result<Vec<Problem>> {
         let id = case.id.short();
-        // An approver made the ruling, or has accepted the case since.
-        let is_backed = |decision: usize| {
-            let backs = |(since, made): (usize, &DecisionRecord)| {
-                let accepts = made
-                    .decision
-                    .rulings
-                    .iter()
-                    .any(|ruling| matches!(ruling, Ruling::Accept | Ruling::Override));
-                (since == 0 || accepts) && self.policy.signer(made.author, Permission::Approve).is_some()
-            };
-            case.decisions[decision..].iter().enumerate().any(backs)
-        };
+        let is_unbacked =
+            |ruled: &Option<Ruled>| ruled.as_ref().is_some_and(|ruled| !self.is_backed(case, ruled));
         let is_waved_through = |finding: &&Finding| {
             let is_let_go =
                 matches!(finding.state, State::Dismissed | State::Deferred) && finding.claim.is_defect();
-            is_let_go && finding.tree == *tree && finding.ruled.is_some_and(|decision| !is_backed(decision))
+            let is_here =
+                finding.is_known_on(tree) || (finding.inherited_from.is_some() && case.tree() == Some(tree));
+            is_let_go && is_here && is_unbacked(&finding.ruled)
         };
-        let unruled = case.objections_to(tree).chain(case.findings.iter().filter(is_waved_through));
-        let mut problems: Vec<Problem> = (case.grouped(unruled).iter().map(|group| group[0]))
-            .map(|finding| Problem {
-                reason: format!(
-                    "case {id} found a defect in this tree that nobody has ruled out: {} {}",
-                    finding.id, finding.claim.title
-                ),
-                command: format!("tribunal decide {id} --dismiss {} --reason WHY", finding.id),
-            })
-            .collect();
-        let earned = case
-            .artifacts
-            .iter()
-            .rfind(|artifact| artifact.offer.tree == *tree)
-            .and_then(|a| a.judgement.as_ref());
-        let is_unsound = |reason: &Reason| matches!(reason, Reason::Unsound(id) if case.objections_to(tree).any(|f| f.id == *id));
-        if earned.is_some_and(|judgement| judgement.reasons.iter().any(is_unsound)) {
-            problems.insert(
-                0,
-                Problem {
-                    reason: format!("case {id} gave this tree a BLOCK"),
-                    command: self.commit.override_command(),
-                },
-            );
+        let mut unruled = case.objections_to(tree);
+        unruled.extend(case.findings.iter().filter(is_waved_through).cloned());
+        let mut problems = Vec::new();
+        let mut standing = BTreeMap::new();
+        for finding in unruled {
+            if !self.is_ruled_out(&finding, &holders(&finding)?) {
+                standing.insert(finding.id, finding);
+            }
         }
-        let sittings = case
-            .hearing()
-            .filter(|_| case.tree() == Some(tree))
+        let earned = case.artifacts.iter().rfind(|artifact| artifact.offer.tree == *tree);
+        let mut reasons = earned
+            .and_then(|artifact| artifact.judgement.as_ref())
             .into_iter()
-            .flat_map(|hearing| &hearing.sittings);
-        if sittings
-            .flat_map(|sitting| sitting.reviews())
-            .flat_map(|review| &review.findings)
-            .any(|c| c.is_defect() && c.stands())
-        {
-            let reason =
-                format!("case {id} was left in mid-round, after a seat had found a defect in this tree");
-            problems.push(Problem { reason, command: format!("tribunal resume {id}") });
+            .flat_map(|judgement| &judgement.reasons);
+        let is_unsound = |reason: &Reason| matches!(reason, Reason::Unsound(id) if standing.values().any(|one| one.group == *id && one.was_outstanding()));
+        if reasons.any(is_unsound) {
+            problems.push(Problem {
+                reason: format!("case {id} gave this tree a BLOCK"),
+                command: self.commit.override_command(),
+            });
         }
-        problems
+        let mut told = BTreeSet::new();
+        for finding in standing.values() {
+            let is_news = told.insert(finding.group);
+            told.extend(&finding.matches);
+            let is_mid_round = case.hearing().is_some() && finding.round == case.rounds.len();
+            let problem = if is_mid_round {
+                let reason =
+                    format!("case {id} was left in mid-round, after a seat had found a defect in this tree");
+                Problem { reason, command: format!("tribunal resume {id}") }
+            } else {
+                // A pack repeats these words, and an inherited title may not leave with it.
+                let from = finding.inherited_from.map(|origin| format!("from case {}", origin.short()));
+                let (group, title) = (finding.group, from.unwrap_or_else(|| finding.claim.title.to_string()));
+                Problem {
+                    reason: format!(
+                        "case {id} found a defect in this tree that nobody has ruled out: {group} {title}"
+                    ),
+                    command: format!("tribunal decide {id} --dismiss {group} --reason WHY"),
+                }
+            };
+            problems.extend(is_news.then_some(problem));
+        }
+        Ok(problems)
     }
 
     /// The approvers whose accept or override stands, and came after every decision by anyone else.
@@ -159,6 +181,15 @@ impl Hearing<'_> {
                     runner.is_none().then(distrust).into_iter().chain(policy.shortfalls(case));
                 faults.extend(faults_of_terms.map(|fault| (fault, review.clone())));
             }
+            let accepted = case
+                .findings
+                .iter()
+                .filter(|finding| case.stands(finding))
+                .filter_map(|finding| finding.accepted.as_ref());
+            let mut inherited = accepted
+                .chain(case.vouched_files().map(|(_, ruled)| ruled).filter(|ruled| ruled.case != case.id));
+            let unbacked = inherited.find(|ruled| !self.is_backed(case, ruled));
+            let stranger = stranger.or(unbacked.map(|ruled| ruled.by));
             let ran = runner.or(policy.signer(case.operator, Permission::Approve));
             let others = approvers.iter().filter(|name| Some(name.as_str()) != ran).count();
             let wanted = policy.gate.approvals;
@@ -193,7 +224,7 @@ impl Hearing<'_> {
             case.decisions.iter().rfind(|made| made.decision.rulings.contains(&Ruling::Override));
         let (label, note) = (
             if is_override { Label::Override } else { Label::Reviewed },
-            overriding.map(|made| made.decision.reason.clone()),
+            overriding.map(|made| made.decision.reason.to_string()),
         );
         is_sound.then_some(Grant { label, case: Some(case.id), approvers, note })
     }
@@ -225,7 +256,7 @@ impl Hearing<'_> {
                     label: Label::Override,
                     case: None,
                     approvers,
-                    note: Some(exception.reason.clone()),
+                    note: Some(exception.reason.to_string()),
                 });
             }
         };

@@ -134,6 +134,8 @@ impl Policy {
         let (terms, settings, required) = (case.terms(), &self.settings, &self.required);
         let mut found = Vec::new();
         let mut lacks = |is_lacking: bool, what: String| found.extend(is_lacking.then_some(what));
+        let (used, least) = (terms.rules, self.gate.rules);
+        lacks(used < least, format!("was judged under rules {used}, and the gate asks for rules {least}"));
         for (check, command) in &required.checks {
             let name = check.id.as_deref().unwrap_or(if check.hidden { "(hidden)" } else { &check.run });
             lacks(

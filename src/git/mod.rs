@@ -1,7 +1,9 @@
 //! The user's repository, through `git` itself. Their files, index, HEAD and stash are only ever read.
 
 mod command;
+pub mod diff;
 mod objects;
+mod reading;
 mod remotes;
 mod trees;
 
@@ -9,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 pub use command::Git;
 pub use objects::{Objects, object_id};
-pub use trees::{Change, Entry};
+pub use reading::Change;
+pub use trees::Entry;
 
 use crate::error::{Context, Error, Result};
 use crate::events::{Digest, Oid};
@@ -137,12 +140,46 @@ impl Repo {
         self.git().args(["rev-parse", &format!("{commit}^{{tree}}")]).id()
     }
 
-    /// The local branch that `revision` is, if any.
+    /// The branch that `revision` is, if any. A remote's goes by the name that it has there.
     pub fn branch(&self, revision: &str) -> Option<String> {
         let asked =
             ["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision];
         let name = self.git().args(asked).answer().ok()??;
-        name.strip_prefix("refs/heads/").map(str::to_owned)
+        let remote = || Some(name.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+        name.strip_prefix("refs/heads/").or_else(remote).map(str::to_owned)
+    }
+
+    /// The names that a local branch has had before, as far as its reflog goes.
+    pub fn former_names(&self, branch: &str) -> Vec<String> {
+        let asked = [
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "--grep-reflog=^Branch: renamed",
+            "--format=%gs",
+        ];
+        let log =
+            self.git().args(asked).args([&format!("refs/heads/{branch}"), "--"]).text().unwrap_or_default();
+        let former = |line: &str| {
+            let names = line.strip_prefix("Branch: renamed refs/heads/")?;
+            Some(names.split_once(" to ")?.0.to_owned())
+        };
+        log.lines().filter_map(former).collect()
+    }
+
+    /// The trees of the commits after `base` up to `head`.
+    pub fn trees_between(&self, base: &Oid, head: &Oid) -> Result<Vec<Oid>> {
+        if base == head {
+            return Ok(Vec::new());
+        }
+        let list = ["rev-list", "--no-commit-header", "--format=%T", "--max-count=10000"];
+        self.git()
+            .args(list)
+            .args([&format!("^{base}"), head.as_str(), "--"])
+            .text()?
+            .lines()
+            .map(parse_id)
+            .collect()
     }
 
     /// The branch that work is merged into, and its commit: `origin/HEAD`, `main` or `master`.

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::Path;
 
-use super::{Git, Objects, Repo, nul_separated, parse_id};
+use super::{Git, Repo, nul_separated, parse_id};
 use crate::error::{Context, Result};
-use crate::events::{Oid, Opaque};
+use crate::events::Oid;
 
-const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/";
 const SUBMODULE_MODE: &str = "160000";
 
 /// One file, link or submodule of a tree.
@@ -32,13 +31,6 @@ impl Entry {
     pub fn index_line(&self, mode: &str) -> Vec<u8> {
         [format!("{mode} {}\t", self.id).as_bytes(), &self.path, b"\0"].concat()
     }
-}
-
-/// What one tree changes in another.
-pub struct Change {
-    pub patch: Vec<u8>,
-    pub paths: Vec<String>,
-    pub opaque: Vec<Opaque>,
 }
 
 impl Repo {
@@ -117,7 +109,15 @@ impl Repo {
         nul_separated(&listing).map(entry).collect()
     }
 
-    fn diff_tree(&self, options: &[&str], base: &Oid, tree: &Oid) -> Git {
+    /// Whether a file of `tree`, or its path, holds `text`, which is one line.
+    pub fn mentions(&self, tree: &Oid, text: &str) -> Result<bool> {
+        // On standard input, since others can read a command line.
+        let grep = ["grep", "--quiet", "--fixed-strings", "--full-name", "-f", "-", tree.as_str(), "--"];
+        Ok(self.git_on_objects().args(grep).input(text).answer()?.is_some()
+            || self.entries(tree)?.iter().any(|entry| entry.name().contains(text)))
+    }
+
+    pub(super) fn diff_tree(&self, options: &[&str], base: &Oid, tree: &Oid) -> Git {
         let plain =
             ["diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
         let git = self.git_on_objects().args(["-c", "core.attributesFile=/dev/null"]);
@@ -140,23 +140,6 @@ impl Repo {
             Ok(Entry { mode: word(1).into(), id: parse_id(word(3))?, path: item[1].into() })
         };
         items.chunks_exact(2).map(entry).collect()
-    }
-
-    pub fn change(&self, base: &Oid, tree: &Oid, concealed: &[String]) -> Result<Change> {
-        let (patch, entries) = (self.patch(base, tree, concealed)?, self.changed_entries(base, tree)?);
-        let has_pointers = memchr::memmem::find(&patch, LFS_POINTER.as_bytes()).is_some();
-        let mut objects = has_pointers.then(|| Objects::open(self)).transpose()?;
-        let mut opaque = Vec::new();
-        for entry in &entries {
-            let object =
-                objects.as_mut().map(|objects| objects.get(entry.id.as_str())).transpose()?.flatten();
-            if entry.is_submodule()
-                || object.is_some_and(|object| object.content.starts_with(LFS_POINTER.as_bytes()))
-            {
-                opaque.push(Opaque { path: entry.name(), object: entry.id.clone() });
-            }
-        }
-        Ok(Change { patch, paths: entries.iter().map(Entry::name).collect(), opaque })
     }
 
     /// Keeps a judged tree from being collected.

@@ -8,10 +8,13 @@ use super::transport::Transport;
 use super::{ANSWER_TYPE, HANDOFF_TYPE, Handoff, Reply, Results, Work, manual, parse, read_file};
 use crate::agent::{Brief, Site};
 use crate::error::{Context, Error, Result};
-use crate::events::{Agent, Body, Digest, Link, PublicKey, SecretKey, Signed, Step, WallKind, to_json};
+use crate::events::{
+    Agent, Body, Digest, Link, PublicKey, RULES_VERSION, SecretKey, Signed, Step, WallKind, to_json,
+};
 use crate::git::Repo;
 use crate::home::Home;
 use crate::ledger::{Base64, Envelope, Ledger, Parcel};
+use crate::run::Progress;
 use crate::run::clerk::Clerk;
 use crate::settings::Recipes;
 use crate::wall;
@@ -24,7 +27,12 @@ pub fn open(file: &[u8], trusted: &[PublicKey]) -> Result<Handoff> {
         Error::failure("no trusted key signed this handoff, so nothing in it was run")
             .hint("put its sender's `tribunal key` in a file, and name that with `--trust`")
     })?;
-    parse(payload, "a handoff")
+    let handoff: Handoff = parse(payload, "a handoff")?;
+    if handoff.rules != RULES_VERSION {
+        return Err(Error::input("another version of tribunal wrote this handoff")
+            .hint("use the same version on both machines; then `tribunal resume` and `tribunal handoff` write a new one"));
+    }
+    Ok(handoff)
 }
 
 /// This machine's part in an answer.
@@ -40,6 +48,7 @@ pub struct Answerer<'a> {
     pub model: Option<String>,
     /// A person's filled-in template, for a manual seat.
     pub filled: Option<PathBuf>,
+    pub progress: &'a dyn Fn(Progress),
 }
 
 impl Answerer<'_> {
@@ -68,7 +77,7 @@ impl Answerer<'_> {
             ));
             return Err(error.hint("answer on the machine that has that key, or name it with `--key`"));
         }
-        let (answered, blobs, transport) = match (&brief.seat.agent, &self.filled) {
+        let (answered, mut blobs, transport) = match (&brief.seat.agent, &self.filled) {
             (Agent::Manual, Some(filled)) => {
                 manual::read(filled, dispatch, &brief).map(|(answered, blobs)| (answered, blobs, None))?
             }
@@ -93,7 +102,13 @@ impl Answerer<'_> {
             }
         };
         let link = Link { case: handoff.case, follows: dispatch };
-        let events = vec![Signed::new(&key, Some(link), Utc::now(), Body::Answered(Box::new(answered)))];
+        let events = vec![Signed::sealed(
+            &key,
+            Some(link),
+            Utc::now(),
+            Body::Answered(Box::new(answered)),
+            &mut blobs,
+        )];
         let reply = Reply { parcel: Parcel { events, blobs, forks: Vec::new() }, transport };
         Ok(to_json(&Envelope::sign(ANSWER_TYPE, to_json(&reply), &key)))
     }
@@ -152,7 +167,8 @@ impl Answerer<'_> {
             ledger.hold(&parcel)?.into_case().ok_or_else(|| Error::input("the handoff holds no case"))?;
         let (site, tree) =
             (self.site(handoff).await?, case.tree().ok_or_else(|| Error::input("the case has no tree"))?);
-        let (checked, blobs) = Clerk::new(&site, &ledger, &case, &case.terms().base, tree).check().await?;
+        let (checked, blobs) =
+            Clerk::new(&site, &ledger, &case, (&case.terms().base, tree), self.progress).check().await?;
         Ok(to_json(&Results {
             case: case.id,
             follows: case.head,

@@ -1,20 +1,19 @@
 //! A person as a seat: a packet to read, the files, and a template to fill in.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::agent::Brief;
+use crate::agent::reading::read_answer;
 use crate::error::{Context, Error, Result};
-use crate::events::{Answer, Answered, Digest, Oid, Reply, Review, Step, Usage, WallKind, to_json};
-use crate::git::{Objects, Repo};
-use crate::ledger::{Blobs, Ledger};
-use crate::rules::evidence::{Locator, Shelf};
-use crate::rules::reading::read_answer;
+use crate::events::{Answer, Answered, Digest, Reply, Review, Step, Usage, WallKind, to_json};
+use crate::git::Repo;
+use crate::ledger::Blobs;
 use crate::rules::{Case, answer_fault};
 use crate::run::Session;
+use crate::run::clerk::look_up;
 use crate::settings::{parse_toml, read_text};
 use crate::wall::secrets::Mask;
 use crate::workspace::write_file;
@@ -147,7 +146,7 @@ fn strictly<T: DeserializeOwned + serde::Serialize>(file: &Path, text: &str) -> 
 }
 
 pub fn read(file: &Path, dispatch: Digest, brief: &Brief) -> Result<(Answered, Blobs)> {
-    let text = Mask::new(&std::env::vars_os().collect()).text(&read_text(file)?);
+    let (text, mask) = (read_text(file)?, Mask::new(&std::env::vars_os().collect()));
     if address(file)?.1 != dispatch {
         return Err(at_line(
             file,
@@ -161,7 +160,7 @@ pub fn read(file: &Path, dispatch: Digest, brief: &Brief) -> Result<(Answered, B
     } else {
         strictly::<Reply>(file, &text)?
     };
-    let answer = read_answer(brief.step, &json);
+    let mut answer = read_answer(brief.step, &json).answer;
     let dimensions = serde_json::from_value::<Vec<_>>(brief.packet["dimensions"].clone()).unwrap_or_default();
     if let Some(fault) = answer_fault(&answer, brief.step, &dimensions) {
         let score = |line: &str| {
@@ -185,11 +184,13 @@ pub fn read(file: &Path, dispatch: Digest, brief: &Brief) -> Result<(Answered, B
         };
         return Err(at_line(file, &text, is_it, fault));
     }
+    brief.mask(&mut answer, &mask);
     let mut blobs = Blobs::default();
-    let (output, log, tree) = (blobs.add(json), blobs.add(text), brief.tree.clone());
+    let (output, log, tree) = (blobs.add(mask.bytes(&json)), blobs.add(mask.text(&text)), brief.tree.clone());
     Ok((
         Answered {
             answer,
+            fault: None,
             tree,
             output,
             log,
@@ -203,22 +204,9 @@ pub fn read(file: &Path, dispatch: Digest, brief: &Brief) -> Result<(Answered, B
 
 /// Points out a quote that the clerk would not find, while it can still be mended for free.
 pub fn check_quotes(session: &Session, case: &Case, file: &Path, answer: &Answer) -> Result<()> {
-    struct Lookup<'a>(Objects, &'a Ledger);
-    impl Shelf for Lookup<'_> {
-        type Error = Error;
-
-        fn object(&mut self, id: &Oid) -> Result<Rc<[u8]>> {
-            Ok(self.0.get(id.as_str())?.map(|object| object.content).unwrap_or_default().into())
-        }
-
-        fn blob(&mut self, digest: Digest) -> Result<Rc<[u8]>> {
-            Ok(self.1.blob(digest)?.into())
-        }
-    }
-    let mut shelf = Lookup(Objects::open(&session.repo)?, &session.ledger);
-    let mut locator = Locator::new(case, "", &mut shelf);
-    for citation in answer.citations() {
-        if locator.place(citation)?.is_none() {
+    let found = look_up(&session.repo, &session.ledger, &session.mask, case, "", answer)?;
+    for (citation, place) in answer.citations().into_iter().zip(found.places) {
+        if place.is_none() {
             let start: String =
                 citation.quote.trim().chars().take_while(|c| !matches!(c, '\n' | '"' | '\\')).collect();
             let (sign, message) = match citation.quote.trim() {

@@ -30,6 +30,8 @@ const MAX_FILE_BYTES: u64 = 1 << 30;
 #[derive(Serialize, Deserialize)]
 pub struct Handoff {
     case: Digest,
+    #[serde(default)]
+    rules: u32,
     /// Git objects that must be there afterwards: the artifact, and for the checks its base too.
     trees: Vec<Oid>,
     transport: Transport,
@@ -75,6 +77,7 @@ pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str
     if case.operator != session.key.public() {
         return Err(Error::input("only the key that froze a case can hand it off"));
     }
+    require_newest_rules(case)?;
     let tasks = if let Next::Work(tasks) = case.next() { tasks } else { Vec::new() };
     let (site, mut written) = (session.site(case)?, Vec::new());
     for task in tasks {
@@ -84,7 +87,7 @@ pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str
         let (name, trees, work) = match task {
             Task::Check => {
                 let trees = case.tree().into_iter().chain([&terms.base]).cloned().collect();
-                ("checks".to_owned(), trees, Work::Checks(session.ledger.parcel(case.id, true)?))
+                ("checks".to_owned(), trees, Work::Checks(session.ledger.parcel(case.id, &|_| Ok(true))?))
             }
             Task::Await(id) => {
                 let Some((dispatch, seat)) = away(id) else { continue };
@@ -115,11 +118,12 @@ pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str
                     Work::Seat { dispatch: id, deadline, brief: Box::new(brief), scripts },
                 )
             }
-            Task::Dispatch(_) | Task::Examine(_) | Task::Offer(_) => continue,
+            Task::Dispatch(_) | Task::Examine(_) | Task::Offer(_) | Task::Group => continue,
         };
         let transport = Transport::send(repo, &trees, &terms.concealed, via)?;
         let handoff = Handoff {
             case: case.id,
+            rules: terms.rules,
             trees,
             transport,
             workspace: terms.workspace.clone(),
@@ -139,6 +143,15 @@ pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str
         return Err(error.hint(format!("`tribunal show {}` says what comes next", case.id.short())));
     }
     Ok(written)
+}
+
+fn require_newest_rules(case: &Case) -> Result<()> {
+    if !case.is_under_rules_1() {
+        return Ok(());
+    }
+    let id = case.id.short();
+    Err(Error::input(format!("case {id} was begun under rules 1"))
+        .hint(format!("`tribunal resume {id}` goes on with it as a new case, which can be handed off")))
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>> {

@@ -91,6 +91,7 @@ fn submit_reply(session: &Session, envelope: &Envelope) -> Result<Case> {
 fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
     let (id, dispatch) = manual::address(file)?;
     let case = own_case(session, id)?;
+    super::require_newest_rules(&case)?;
     let (seat, _) = awaited(&case, dispatch)?;
     if seat.remote || !seat.is_away() {
         let error = Error::input(format!("`{}` signs with a key of its own", seat.name));
@@ -101,14 +102,15 @@ fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
         .map(|found| found.call.clone())
         .ok_or_else(|| Error::input("it answers no dispatch"))?;
     let brief = brief(&case, &session.ledger, &session.site(&case)?, &call)?;
-    let (answered, blobs) = manual::read(file, dispatch, &brief)?;
+    let (answered, mut blobs) = manual::read(file, dispatch, &brief)?;
     manual::check_quotes(session, &case, file, &answered.answer)?;
     let link = Link { case: id, follows: dispatch };
-    let signed = Signed::new(
+    let signed = Signed::sealed(
         &session.key.for_seat(&seat.name),
         Some(link),
         Utc::now(),
         Body::Answered(Box::new(answered)),
+        &mut blobs,
     );
     admit(session, case, &signed, &blobs)
 }

@@ -92,11 +92,12 @@ impl Stats {
                     citations.iter().filter(|citation| citation.place.is_none()).count() as u64;
             }
         }
-        for defect in case.findings.iter().filter(|finding| finding.claim.is_defect()) {
+        for defect in
+            case.findings.iter().filter(|finding| finding.claim.is_defect() && finding.seat.is_some())
+        {
             let raised_it = |dispatch: &&DispatchRecord| {
                 let call = &dispatch.call;
-                (call.step, call.round as usize, &call.seat)
-                    == (Step::Review, defect.round, &case.terms().seats[defect.seat].name)
+                (call.step, call.round as usize, &call.seat) == (Step::Review, defect.round, &defect.by)
             };
             let Some(dispatch) = case.dispatches.iter().filter(raised_it).rfind(|d| usage(d).is_some())
             else {

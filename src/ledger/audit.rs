@@ -9,11 +9,11 @@ use serde::Serialize;
 use super::Ledger;
 use crate::error::{Error, Result};
 use crate::events::{
-    Answer, Body, Carry, Digest, Examination, Oid, Repro, ScriptRun, Sharing, Terms, Verified,
+    Body, Carry, Citation, Digest, Examination, Oid, Repro, ScriptRun, Sharing, Terms, Verified,
 };
 use crate::git::object_id;
+use crate::rules::citation::labels;
 use crate::rules::evidence::{Locator, Shelf, fires};
-use crate::rules::reading::read_answer;
 use crate::rules::{Case, Record};
 
 /// What an audit looked at.
@@ -23,9 +23,9 @@ pub struct Audit {
     pub blobs: u64,
     pub citations: u64,
     pub verdicts: u64,
-    /// Prompts, raw agent output and hidden checks that stayed with the sender.
+    /// Prompts, raw agent output, hidden checks and texts that stayed with the sender.
     pub withheld_blobs: u64,
-    /// Citations of files that are not in the record, because they hold a secret or are very large.
+    /// Citations whose quote is withheld, or whose file holds a secret or is very large.
     pub unchecked_citations: u64,
 }
 
@@ -60,28 +60,25 @@ impl<'a> Auditor<'a> {
     /// Checks `event` against its blobs and the state before it. What the rules refuse is left to them.
     pub fn check(&mut self, before: Option<&Record>, event: &Verified) -> Result<()> {
         self.audit.events += 1;
-        for (digest, sharing) in event.body.blobs() {
+        let mut unread = event.body.files();
+        event.body.clone().each_text(&mut |text, sharing| match (text.blob(), text.text()) {
+            // The ledger has checked it against its digest.
+            (Some(_), Some(_)) => self.audit.blobs += 1,
+            (blob, _) => unread.extend(blob.map(|blob| (blob, sharing))),
+        });
+        for (digest, sharing) in unread {
             if !self.blobs.contains_key(&digest) {
                 let blob = self.ledger.shared_blob(digest)?.map(Rc::from);
                 *(if blob.is_some() { &mut self.audit.blobs } else { &mut self.audit.withheld_blobs }) += 1;
                 self.blobs.insert(digest, blob);
             }
-            if sharing == Sharing::Shared {
+            if sharing == Sharing::Evidence {
                 self.read(digest)?;
             }
         }
         match (&event.body, before.and_then(Record::as_case)) {
             (Body::Frozen(frozen), _) => self.check_slice(&frozen.terms),
             (Body::Carried(carry), _) => self.check_carry(carry),
-            (Body::Answered(answered), Some(case)) => {
-                let step = event.follows.and_then(|id| case.dispatch(id)).map(|dispatch| dispatch.call.step);
-                let Some((step, output)) = step.zip(self.blobs[&answered.output].as_ref()) else {
-                    return Ok(());
-                };
-                let is_faithful = matches!(answered.answer, Answer::Fault(_))
-                    || read_answer(step, output) == answered.answer;
-                require(is_faithful, "its answer is not the one that the agent printed")
-            }
             (Body::Checked(checked), Some(case)) => {
                 checked.scripts.iter().try_for_each(|(id, script)| self.check_script(case.repro(*id), script))
             }
@@ -100,6 +97,12 @@ impl<'a> Auditor<'a> {
     }
 
     fn check_script(&self, repro: Option<&Repro>, script: &ScriptRun) -> Result<()> {
+        if repro.is_some_and(|repro| repro.shows.text().is_none()) {
+            return require(
+                !script.fired || script.run.exit.is_some_and(|code| code != 0),
+                "a script that passed fired",
+            );
+        }
         let output = self.read(script.run.output)?;
         let fired = repro.map(|repro| fires(repro, script.run.exit, &output));
         require(fired == Some(script.fired), "a script's output does not bear out its recorded result")
@@ -107,11 +110,9 @@ impl<'a> Auditor<'a> {
 
     fn check_examination(&mut self, case: &Case, examination: &Examination) -> Result<()> {
         let Some(tried) = case.tried(examination.dispatch) else { return Ok(()) };
-        if let Answer::Review(review) = &tried.answer {
-            for (claim, runs) in review.findings.iter().zip(&examination.reproductions) {
-                runs.iter()
-                    .flat_map(|runs| runs.scripts())
-                    .try_for_each(|run| self.check_script(claim.repro.as_ref(), run))?;
+        for (claim, runs) in tried.answer.claims().iter().zip(&examination.reproductions) {
+            for script in runs.iter().flat_map(|runs| runs.scripts()) {
+                self.check_script(claim.repro.as_ref(), script)?;
             }
         }
         for &digest in &examination.objects {
@@ -127,7 +128,12 @@ impl<'a> Auditor<'a> {
         let mut locator = Locator::new(case, &tried.workspace, &mut shelf);
         let mut unchecked = 0;
         for (citation, recorded) in tried.answer.citations().into_iter().zip(&examination.places) {
+            if citation.quote.text().is_none() {
+                unchecked += 1;
+                continue;
+            }
             match locator.place(citation) {
+                Ok(place) if place != *recorded && !is_as_written(citation) => unchecked += 1,
                 Ok(place) if place == *recorded => {}
                 Ok(_) => {
                     return Err(Error::failure(format!(
@@ -151,6 +157,7 @@ impl<'a> Auditor<'a> {
             .ledger
             .case(series.previous.ok_or_else(|| Error::failure("it names no slice before it"))?)?;
         let due = previous.terms().next_slice(previous.id, &terms.base);
+        let due = due.map(|due| Terms { rules: due.rules.max(terms.rules), ..due });
         let has_passed = previous.artifacts.iter().any(|artifact| artifact.offer.tree == terms.base);
         require(
             has_passed && due.as_ref() == Some(terms),
@@ -168,6 +175,11 @@ impl<'a> Auditor<'a> {
         case.require_every_check(&carry.checked).map_err(Error::failure)?;
         carry.checked.scripts.iter().try_for_each(|(id, script)| self.check_script(case.repro(*id), script))
     }
+}
+
+/// The clerk looks a quote up with its secrets put back, which no audit can.
+fn is_as_written(citation: &Citation) -> bool {
+    labels(&citation.quote).chain(labels(&citation.path)).next().is_none()
 }
 
 /// The git objects that one examination put on record.

@@ -193,15 +193,18 @@ pub struct Imported {
     pub events: usize,
     /// Records that now have two histories.
     pub forked: BTreeSet<Digest>,
+    /// Records from a newer tribunal, which were left out.
+    pub newer: BTreeSet<Digest>,
 }
 
 impl Ledger {
-    /// A record for sending: without prompts, raw agent output or hidden checks, unless `everything`.
-    pub fn parcel(&self, id: Digest, everything: bool) -> Result<Parcel> {
+    /// A record for sending, with its evidence and texts, and those other blobs that `may_leave`.
+    pub fn parcel(&self, id: Digest, may_leave: &dyn Fn(Sharing) -> Result<bool>) -> Result<Parcel> {
         let (events, mut parcel) = (self.events(id)?, Parcel::default());
         self.fold_whole(id, &events, |_, event| {
             for (digest, sharing) in event.body.blobs() {
-                if (everything || sharing == Sharing::Shared) && !parcel.blobs.0.contains_key(&digest) {
+                let is_own = matches!(sharing, Sharing::Evidence | Sharing::Text);
+                if !parcel.blobs.0.contains_key(&digest) && (is_own || may_leave(sharing)?) {
                     parcel.blobs.0.extend(self.shared_blob(digest)?.map(|blob| (digest, blob)));
                 }
             }
@@ -238,6 +241,11 @@ impl Ledger {
             for parcel in parcels {
                 let parcel = parcel?;
                 let id = parcel.id().ok_or_else(|| Error::failure("a record has no events"))?;
+                if parcel.is_newer() {
+                    self.skip(id, &parcel)?;
+                    imported.newer.insert(id);
+                    continue;
+                }
                 let before = imported.events;
                 writer.take_in(id, &parcel, &mut imported).map_err(|error| refused(id, error))?;
                 grown.extend((imported.events > before).then_some(id));

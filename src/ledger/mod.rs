@@ -6,8 +6,10 @@ mod audit;
 mod bundle;
 mod checkpoint;
 pub mod merkle;
+mod newer;
 mod read;
 mod replay;
+mod topics;
 mod write;
 
 use std::cell::RefCell;
@@ -16,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 use rustix::fs::{Access, access};
 
 pub use audit::Audit;
@@ -24,38 +26,64 @@ pub use bundle::{Base64, Envelope, Imported, NOTHING_IMPORTED, Parcel, read_bund
 pub use checkpoint::Checkpoint;
 pub use read::Stored;
 pub use replay::{Replayed, Summary};
-pub use write::{Blobs, Writer};
+pub use topics::Topic;
+pub use write::Writer;
 
 use crate::error::{Context, Error, Result};
+pub use crate::events::Blobs;
 use crate::events::{Digest, Verifier};
 
 /// Each format's SQL, oldest first. `user_version` says how many a ledger has had.
-const MIGRATIONS: [&str; 1] = [include_str!("../../ledger/0001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("../../ledger/0001.sql"), include_str!("../../ledger/0002.sql")];
 const APPLICATION_ID: i32 = 0x5452_4942;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Ledger {
     db: Connection,
     path: PathBuf,
+    /// An older one is read as it is, and brought up to date before it is written to.
+    format: usize,
     verifier: RefCell<Verifier>,
     keeper: Option<checkpoint::Keeper>,
 }
 
 impl Ledger {
-    /// Opens the ledger at `path`, making it first if there is none.
+    /// Opens the ledger at `path` for writing: it is made if there is none, and brought up to the newest format.
     pub fn create(path: &Path) -> Result<Self> {
         if is_absent(path) {
             initialise(path)
                 .map_err(|error| error.at(format_args!("cannot make the ledger {}", path.display())))?;
         }
-        Self::open(path)
+        let mut ledger = Self::open(path)?;
+        if ledger.format < MIGRATIONS.len() {
+            ledger.migrate().map_err(|error| error.at(format_args!("cannot upgrade {}", path.display())))?;
+            ledger.format = MIGRATIONS.len();
+        }
+        Ok(ledger)
+    }
+
+    /// One transaction, so a crash leaves the old format whole. Another process may have got there first.
+    fn migrate(&self) -> Result<()> {
+        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        let format = format_of(&self.db)?;
+        MIGRATIONS.iter().skip(format).try_for_each(|sql| self.db.execute_batch(sql))?;
+        if format == 1 {
+            self.list_all_topics()?;
+        }
+        Ok(transaction.commit()?)
     }
 
     /// A ledger with nothing in it that is kept nowhere.
     pub fn in_memory() -> Result<Self> {
         let db = Connection::open_in_memory()?;
         lay_out(&db)?;
-        Ok(Self { db, path: PathBuf::new(), verifier: RefCell::default(), keeper: None })
+        Ok(Self {
+            db,
+            path: PathBuf::new(),
+            format: MIGRATIONS.len(),
+            verifier: RefCell::default(),
+            keeper: None,
+        })
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -82,15 +110,15 @@ impl Ledger {
             }
             _ => return Err(foreign()),
         }
-        let format: i64 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if format != MIGRATIONS.len() as i64 {
+        let format = format_of(&db)?;
+        if !(1..=MIGRATIONS.len()).contains(&format) {
             let error =
                 Error::input(format!("{} has format {format}, from a newer tribunal", path.display()));
             return Err(error.hint("it was left as it is; upgrade tribunal to open it"));
         }
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF")?;
         let path = path.canonicalize().or_fail(path.display())?;
-        Ok(Self { db, path, verifier: RefCell::default(), keeper: None })
+        Ok(Self { db, path, format, verifier: RefCell::default(), keeper: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -122,6 +150,10 @@ impl Ledger {
         file.or_fail(format_args!("cannot write beside the ledger, in {}", folder.display()))
             .map_err(|error| error.hint("make its folder writable, or give `--ledger` another file"))
     }
+}
+
+fn format_of(db: &Connection) -> Result<usize> {
+    Ok(db.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0))?.max(0) as usize)
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {

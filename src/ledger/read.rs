@@ -1,11 +1,15 @@
 //! Finding records and reading them back.
 
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
 use rusqlite::{OptionalExtension, Params, Row};
 
 use super::Ledger;
 use super::merkle::{Hash, Subtrees};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Event, Oid, Signed, Verified};
+use crate::events::{Blobs, Body, Digest, Event, Oid, Signed, Verified};
+use crate::git::object_id;
 use crate::rules::{Case, Next, Record};
 
 /// An event and its place in this ledger.
@@ -92,7 +96,7 @@ impl Ledger {
         }
     }
 
-    fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<Digest>> {
+    pub(super) fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<Digest>> {
         let mut query = self.db.prepare_cached(sql)?;
         Ok(query.query_map(params, |row| row.get(0).map(Digest))?.collect::<rusqlite::Result<_>>()?)
     }
@@ -113,7 +117,7 @@ impl Ledger {
     pub fn first_event(&self, id: Digest) -> Result<Verified> {
         let sql = "SELECT seq, body, signature FROM records JOIN events ON seq = records.opened WHERE id = ?";
         let first = self.db.prepare_cached(sql)?.query_row([id.0], stored)?;
-        self.verify(&first.signed).map_err(|why| broken(first.seq, why))
+        self.read_event(&first)
     }
 
     /// The event that has `back` more after it in its record, if it is of this kind. Only its signature is checked.
@@ -132,11 +136,7 @@ impl Ledger {
         let is_of_kind = |stored: &Stored| {
             serde_json::from_slice::<Event>(&stored.signed.body).is_ok_and(|event| event.body.kind() == kind)
         };
-        let body = |stored: Stored| {
-            self.verify(&stored.signed)
-                .map(|event| event.into_event().body)
-                .map_err(|why| broken(stored.seq, why))
-        };
+        let body = |stored: Stored| Ok(self.read_event(&stored)?.into_event().body);
         events.into_iter().filter(is_of_kind).map(body).collect()
     }
 
@@ -171,6 +171,30 @@ impl Ledger {
         signed.verify(&mut self.verifier.borrow_mut())
     }
 
+    /// An event with its signature checked, and those of its texts that are here.
+    fn read_event(&self, Stored { seq, signed }: &Stored) -> Result<Verified> {
+        let mut event = self.verify(signed).map_err(|why| broken(*seq, why))?;
+        self.fill_texts(&mut event, &Blobs::default()).map_err(|error| broken(*seq, error))?;
+        Ok(event)
+    }
+
+    /// Reads each text from `at_hand` or from the ledger. One that is in neither stays withheld.
+    pub(super) fn fill_texts(&self, event: &mut Verified, at_hand: &Blobs) -> Result<()> {
+        let mut result = Ok(());
+        event.fill_texts(&mut |text| {
+            let Some(digest) = text.blob() else { return };
+            match at_hand
+                .0
+                .get(&digest)
+                .map_or_else(|| self.find_blob(digest), |blob| Ok(Some(Some(blob.clone()))))
+            {
+                Ok(found) => found.into_iter().flatten().for_each(|blob| text.fill(&blob)),
+                Err(error) => result = Err(error),
+            }
+        });
+        result
+    }
+
     /// Checks each signature and step of `events`, calling `visit` with the state before each.
     pub fn fold(
         &self,
@@ -178,10 +202,10 @@ impl Ledger {
         mut visit: impl FnMut(Option<&Record>, &Verified) -> Result<()>,
     ) -> Result<Option<Record>> {
         let mut record = None;
-        for Stored { seq, signed } in events {
-            let event = self.verify(signed).map_err(|why| broken(*seq, why))?;
+        for stored in events {
+            let event = self.read_event(stored)?;
             let kind = event.body.kind();
-            let named = |why: &dyn std::fmt::Display| broken(*seq, format_args!("`{kind}`: {why}"));
+            let named = |why: &dyn std::fmt::Display| broken(stored.seq, format_args!("`{kind}`: {why}"));
             visit(record.as_ref(), &event).map_err(|error| named(&error))?;
             Record::fold(&mut record, event).map_err(|why| named(&why))?;
         }
@@ -220,16 +244,20 @@ impl Ledger {
 
     /// A blob, checked against its name. None where it was withheld.
     pub fn shared_blob(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
+        self.find_blob(digest)?
+            .ok_or_else(|| Error::failure(format!("its blob {} is missing", digest.short())))
+    }
+
+    fn find_blob(&self, digest: Digest) -> Result<Option<Option<Vec<u8>>>> {
         let mut query = self.db.prepare_cached("SELECT bytes FROM blobs WHERE digest = ?")?;
         let read = |row: &Row| {
             Ok((row.get_ref(0)? != rusqlite::types::ValueRef::Null).then(|| bytes(row, 0).to_vec()))
         };
         match query.query_row([digest.0], read).optional()? {
-            None => Err(Error::failure(format!("its blob {} is missing", digest.short()))),
             Some(Some(bytes)) if Digest::of(&bytes) != digest => {
                 Err(Error::failure(format!("its blob {} is not the one that was signed", digest.short())))
             }
-            Some(found) => Ok(found),
+            found => Ok(found),
         }
     }
 
@@ -238,6 +266,23 @@ impl Ledger {
             Error::failure(format!("blob {} was withheld when its case was shared", digest.short()))
                 .hint("go on where the case was run, or share it from there with `--everything`")
         })
+    }
+
+    /// The git trees and files that a case's examinations put on record, without their headers.
+    pub fn recorded_objects(&self, case: Digest, is_sha256: bool) -> Result<HashMap<Oid, Rc<[u8]>>> {
+        let mut digests = BTreeSet::new();
+        for body in self.glance(case)? {
+            if let Body::Examined(examination) = body {
+                digests.extend(examination.objects);
+            }
+        }
+        let mut objects = HashMap::new();
+        for digest in digests {
+            let Some(object) = self.shared_blob(digest)? else { continue };
+            let content = object.splitn(2, |&byte| byte == 0).nth(1).unwrap_or_default();
+            objects.insert(object_id(&object, is_sha256), content.into());
+        }
+        Ok(objects)
     }
 
     pub fn text(&self, digest: Digest) -> Result<String> {

@@ -1,28 +1,13 @@
 //! Appending. Every event passes the rules inside the transaction that stores it.
 
-use std::collections::BTreeMap;
-
 use chrono::{DateTime, Utc};
 use rusqlite::{Transaction, TransactionBehavior, params};
 
 use super::Ledger;
 use super::merkle::Frontier;
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Link, SecretKey, Signed, Verified};
+use crate::events::{Blobs, Body, Digest, Link, SecretKey, Signed, Verified};
 use crate::rules::{Case, Next, Record};
-
-/// Blobs on their way into the ledger with the event that names them.
-#[derive(Debug, Clone, Default)]
-pub struct Blobs(pub BTreeMap<Digest, Vec<u8>>);
-
-impl Blobs {
-    pub fn add(&mut self, bytes: impl Into<Vec<u8>>) -> Digest {
-        let bytes = bytes.into();
-        let digest = Digest::of(&bytes);
-        self.0.insert(digest, bytes);
-        digest
-    }
-}
 
 /// One write transaction.
 pub struct Writer<'a> {
@@ -88,15 +73,34 @@ impl Ledger {
 
 impl Writer<'_> {
     pub fn start(&mut self, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Record> {
-        let signed = Signed::new(key, None, self.time, body);
-        let event = self.ledger.verify(&signed).map_err(Error::input)?;
-        self.store(&signed, &event, blobs, false)?;
+        let is_format_1 = matches!(&body, Body::Frozen(frozen) if frozen.terms.rules == 1);
+        let (signed, blobs) = self.sign(key, None, body, blobs, is_format_1);
+        let mut event = self.ledger.verify(&signed).map_err(Error::input)?;
+        self.store(&signed, &event, &blobs, false)?;
+        self.ledger.fill_texts(&mut event, &blobs)?;
         Record::open(event).map_err(Error::input)
+    }
+
+    /// A record stays in the format that it was begun in.
+    fn sign(
+        &self,
+        key: &SecretKey,
+        link: Option<Link>,
+        body: Body,
+        blobs: &Blobs,
+        is_format_1: bool,
+    ) -> (Signed, Blobs) {
+        let mut blobs = blobs.clone();
+        if is_format_1 {
+            return (Signed::new(key, link, self.time, body), blobs);
+        }
+        (Signed::sealed(key, link, self.time, body, &mut blobs), blobs)
     }
 
     /// Appends `body`, and the verdict if that calls for one. Gives the event's id.
     pub fn append(&mut self, case: &mut Case, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Digest> {
-        self.admit(case, &Signed::new(key, Some(case.link()), self.time, body), blobs, key)
+        let (signed, blobs) = self.sign(key, Some(case.link()), body, blobs, case.is_under_rules_1());
+        self.admit(case, &signed, &blobs, key)
     }
 
     /// Appends a seat's answer to `dispatch`, signed with the seat's `key`.
@@ -109,7 +113,8 @@ impl Writer<'_> {
         blobs: &Blobs,
     ) -> Result<Digest> {
         let link = Link { case: case.id, follows: dispatch };
-        self.admit(case, &Signed::new(key, Some(link), self.time, body), blobs, clerk)
+        let (signed, blobs) = self.sign(key, Some(link), body, blobs, case.is_under_rules_1());
+        self.admit(case, &signed, &blobs, clerk)
     }
 
     /// Appends an event that is already signed; `clerk` signs the verdict if that calls for one.
@@ -123,8 +128,9 @@ impl Writer<'_> {
         let refused = |why| Error::input(why).at(format_args!("case {}", case.id.short()));
         let event = self.ledger.verify(signed).map_err(refused)?;
         let (id, case_id) = (event.id(), case.id);
-        case.apply(event.clone())
-            .map_err(|why| Error::input(why).at(format_args!("case {}", case_id.short())))?;
+        let mut filled = event.clone();
+        self.ledger.fill_texts(&mut filled, blobs)?;
+        case.apply(filled).map_err(|why| Error::input(why).at(format_args!("case {}", case_id.short())))?;
         self.store(signed, &event, blobs, false)?;
         if let Next::Record(judgement) = case.next() {
             self.append(case, clerk, Body::Adjudicated(judgement), &Blobs::default())?;
@@ -159,7 +165,7 @@ impl Writer<'_> {
             db.prepare_cached("INSERT OR IGNORE INTO trees VALUES (?, ?)")?
                 .execute(params![tree.as_str(), opened])?;
         }
-        Ok(())
+        self.ledger.list_topics(opened.unwrap_or(seq), &event.body, blobs)
     }
 
     /// Stores those of `blobs` that `event` names, and no others.

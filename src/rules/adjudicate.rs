@@ -54,9 +54,7 @@ impl Case {
             return Judgement { verdict: Verdict::Iterate, reasons, tree, overall: None };
         };
         let overall = round.overall(self.terms().dimensions());
-        let mut rows = self.table(round, overall);
-        self.procedure().amend(self, round, &mut rows);
-        let Table { block, unheard, iterate, undecided, caveats } = rows;
+        let Table { block, unheard, iterate, undecided, caveats } = self.table(round);
         let rows = [
             (Verdict::Block, block),
             (Verdict::Escalate, unheard),
@@ -69,8 +67,9 @@ impl Case {
         Judgement { verdict, reasons, tree, overall }
     }
 
-    fn table(&self, round: &Round, overall: Option<Fraction>) -> Table {
+    pub(super) fn table(&self, round: &Round) -> Table {
         let terms = self.terms();
+        let overall = round.overall(terms.dimensions());
         let mut table = Table::default();
         let in_state = |state| self.findings.iter().filter(move |finding| finding.state == state);
 
@@ -107,14 +106,16 @@ impl Case {
         table.undecided.extend(self.unread().map(|path| Reason::Unread(path.to_owned())));
 
         table.caveats.extend(is_under(target).then_some(Reason::BelowTarget));
-        table.caveats.extend(self.once_each(in_state(State::Deferred), Reason::Deferred));
-        for caveat in self.latest_findings().filter(|finding| finding.state == State::Caveat) {
-            if caveat.mark == Some(Mark::Downgraded) {
-                table.caveats.push(Reason::Downgraded(caveat.id));
+        let deferred = in_state(State::Deferred).filter(|finding| finding.accepted.is_none());
+        table.caveats.extend(self.once_each(deferred, Reason::Deferred));
+        for caveat in self.grouped(self.caveats()).iter().map(|group| group[0]) {
+            if caveat.is_downgraded() && !(self.is_under_rules_1() && caveat.mark == Some(Mark::Older)) {
+                table.caveats.push(Reason::Downgraded(caveat.group));
             } else if terms.dimensions().is_empty() {
-                table.caveats.push(Reason::Caveat(caveat.id));
+                table.caveats.push(Reason::Caveat(caveat.group));
             }
         }
+        self.procedure().amend(self, round, &mut table);
         table
     }
 
@@ -124,7 +125,7 @@ impl Case {
         findings: impl Iterator<Item = &'a Finding>,
         reason: fn(FindingId) -> Reason,
     ) -> Vec<Reason> {
-        self.grouped(findings).iter().map(|group| reason(group[0].id)).collect()
+        self.grouped(findings).iter().map(|group| reason(group[0].group)).collect()
     }
 
     /// The checks, seats and people that vouch for `criterion` on the present artifact.
@@ -142,11 +143,11 @@ impl Case {
             .collect()
     }
 
-    /// Changed submodules and LFS pointers that no person has vouched for at their present version.
+    /// Changed files that no seat can read, and that no person has vouched for at their present version.
     pub(super) fn unread(&self) -> impl Iterator<Item = &str> {
         let opaque = self.artifact().into_iter().flat_map(|artifact| &artifact.offer.opaque);
         opaque
-            .filter(|entry| !self.decisions.iter().any(|made| made.vouched.contains(entry)))
+            .filter(|entry| !self.vouched_files().any(|(vouched, _)| vouched == *entry))
             .map(|entry| entry.path.as_str())
     }
 }

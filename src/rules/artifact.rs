@@ -1,10 +1,12 @@
 //! Trees offered for judgement, and what they must pass before any seat sits.
 
+use std::collections::BTreeSet;
+
 use globset::{Glob, GlobSet};
 
 use super::case::{Phase, Turn};
-use super::{Case, Finding, Refusal, Round, State, Task, require};
-use crate::events::{Checked, Judgement, Offer, Oid, Reason, Verdict};
+use super::{Case, Refusal, Round, State, Task, require};
+use crate::events::{CheckRun, Checked, Judgement, Offer, Oid, Reason, Verdict};
 
 #[derive(Debug, Clone)]
 pub struct Artifact {
@@ -45,6 +47,11 @@ impl Case {
         self.artifact().map(|artifact| &artifact.offer.tree)
     }
 
+    /// The paths that the present artifact changes.
+    pub fn changed(&self) -> &[String] {
+        self.artifact().map_or(&[], |artifact| &artifact.offer.changed)
+    }
+
     /// The tree that the standing verdict is on, or else the one in hand.
     pub fn judged_tree(&self) -> Option<&Oid> {
         self.verdict().map_or(self.tree(), |judgement| judgement.tree.as_ref())
@@ -70,12 +77,15 @@ impl Case {
         has_room && !self.has_doer() && self.ending.is_none() && !has_shipped
     }
 
-    /// The earlier reproduced defects, whose scripts run on every later artifact.
-    pub fn scripts_due(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| {
-            finding.claim.is_reproduced()
-                && matches!(finding.state, State::Confirmed | State::Open | State::Fixed)
-        })
+    /// Whether `tree` is in hand and stopped by a failed check or `setup`, so that it may be offered again.
+    pub fn may_check_again(&self, tree: &Oid) -> bool {
+        let is_of_a_run = |reason: &Reason| matches!(reason, Reason::SetupFailed | Reason::CheckFailed(_));
+        !self.is_under_rules_1() && self.tree() == Some(tree) && self.check_failures().iter().any(is_of_a_run)
+    }
+
+    /// Whether the check `id` has failed on `tree`, so that it must pass twice running there.
+    pub fn has_failed(&self, tree: &Oid, id: &str) -> bool {
+        self.failures.contains(&(tree.clone(), id.to_owned()))
     }
 
     pub(super) fn take_offer(&mut self, offer: Offer) -> Result<(), Refusal> {
@@ -83,7 +93,8 @@ impl Case {
             require(self.calls_for(&Task::Offer(offer.tree.clone())), "it is not a tree that the doer left")?;
         } else {
             require(self.takes_a_fix(), "the case takes no new tree here")?;
-            require(self.is_new(&offer.tree), "its tree is the base, or has been judged already")?;
+            let is_welcome = self.is_new(&offer.tree) || self.may_check_again(&offer.tree);
+            require(is_welcome, "its tree is the base, or has been judged already")?;
         }
         if self.phase == Phase::Sitting {
             self.rounds.pop();
@@ -93,8 +104,11 @@ impl Case {
         }
         let protect = path_matcher(&self.terms().protect)?;
         let protected = offer.changed.iter().filter(|path| protect.is_match(path)).cloned().collect();
+        self.take_heritage(&offer.heritage)?;
+        self.failures.extend(offer.heritage.failed.iter().map(|check| (offer.tree.clone(), check.clone())));
         let turn = Turn::default();
         self.artifacts.push(Artifact { offer, protected, checked: None, judgement: None, round: None, turn });
+        self.note_undone_fixes();
         self.doer.note_offer();
         self.phase = Phase::Checking;
         Ok(())
@@ -112,6 +126,7 @@ impl Case {
             )?;
             self.note_scripts(&checked.scripts);
         }
+        self.note_failures(&checked.checks)?;
         let artifact = self.artifacts.last_mut().ok_or("nothing is offered")?;
         artifact.checked = Some(checked);
         artifact.turn = Turn::default();
@@ -120,6 +135,19 @@ impl Case {
         } else {
             self.phase = Phase::Resting;
             self.verdict_due = true;
+        }
+        Ok(())
+    }
+
+    fn note_failures(&mut self, checks: &[CheckRun]) -> Result<(), Refusal> {
+        let Some(tree) = self.tree().cloned().filter(|_| !self.is_under_rules_1()) else { return Ok(()) };
+        for check in checks {
+            if !check.run.passed() {
+                self.failures.insert((tree.clone(), check.id.clone()));
+            } else if self.has_failed(&tree, &check.id) {
+                let has_passed_twice = check.again.as_ref().is_some_and(|run| run.passed());
+                require(has_passed_twice, "a check that has failed on this tree must pass twice running")?;
+            }
         }
         Ok(())
     }
@@ -144,11 +172,14 @@ impl Case {
         };
         let failed = checked.checks.iter().filter(|check| !check.run.passed());
         let firing = (checked.scripts.iter())
-            .filter(|(id, script)| script.fired && self.findings[id.0 - 1].state == State::Confirmed);
+            .filter(|(id, script)| self.has_fired(*id, script))
+            .map(|(id, _)| &self.findings[id.0 - 1])
+            .filter(|finding| finding.state == State::Confirmed);
+        let firing: BTreeSet<_> = firing.map(|finding| finding.group).collect();
         (checked.setup_failed().then_some(Reason::SetupFailed).into_iter())
             .chain(failed.map(|check| Reason::CheckFailed(check.id.clone())))
             .chain(protected.iter().cloned().map(Reason::Protected))
-            .chain(firing.map(|(id, _)| Reason::StillFires(*id)))
+            .chain(firing.into_iter().map(Reason::StillFires))
             .collect()
     }
 }

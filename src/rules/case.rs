@@ -1,14 +1,17 @@
 //! A case's state, and the fold that moves it.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 
+use super::elapsed::Spell;
 use super::protocols::{self, Procedure};
 use super::{
     Artifact, DecisionRecord, Doer, Ending, Finding, Next, Refusal, Round, Task, check_terms, require,
 };
 use crate::events::{
-    Answered, Body, Budget, Call, Digest, Frozen, Interruption, Judgement, Link, PublicKey, Seat, Step,
-    Terms, Usage, Verified, WallKind,
+    Answered, Body, Budget, Call, Digest, Frozen, Interruption, Judgement, Link, Oid, Opaque, Prose,
+    PublicKey, Ruled, Seat, Step, Terms, Usage, Verified, WallKind,
 };
 
 /// The interruption at one step that ends in ESCALATE.
@@ -32,10 +35,17 @@ pub struct Case {
     pub rounds: Vec<Round>,
     pub findings: Vec<Finding>,
     pub dispatches: Vec<DispatchRecord>,
-    pub interruptions: Vec<String>,
+    pub interruptions: Vec<Prose>,
     pub decisions: Vec<DecisionRecord>,
     pub verdicts: Vec<Judgement>,
     pub ending: Option<Ending>,
+    /// The decision that ended the case by accepting it.
+    pub(super) acceptance: Option<Ruled>,
+    /// The unreadable files that people have vouched for in this case.
+    pub(super) vouched: Vec<(Opaque, Ruled)>,
+    /// Each tree and check that has failed on it.
+    pub(super) failures: BTreeSet<(Oid, String)>,
+    pub(super) spells: Vec<Spell>,
     pub(super) phase: Phase,
     pub(super) verdict_due: bool,
     /// No work has started since the last verdict.
@@ -65,7 +75,7 @@ pub struct DispatchRecord {
 #[derive(Debug, Clone)]
 pub enum DispatchEnd {
     Answered { usage: Usage, wall: WallKind },
-    Interrupted(String),
+    Interrupted(Prose),
 }
 
 /// One step of one seat, of the doer or of the checks, as far as interruptions go.
@@ -89,6 +99,12 @@ impl Case {
         frozen: Frozen,
     ) -> Result<Self, Refusal> {
         check_terms(&frozen.terms, operator)?;
+        let draft = frozen.continues.as_ref().and_then(|earlier| earlier.draft.clone());
+        let phase = match &draft {
+            _ if frozen.terms.doers.is_empty() => Phase::Resting,
+            Some(_) => Phase::Offering,
+            None => Phase::Building,
+        };
         Ok(Self {
             id,
             operator,
@@ -97,7 +113,7 @@ impl Case {
             head: id,
             events: 1,
             budget: frozen.terms.budget,
-            doer: Doer::default(),
+            doer: Doer::starting_from(draft),
             artifacts: Vec::new(),
             rounds: Vec::new(),
             findings: Vec::new(),
@@ -106,7 +122,11 @@ impl Case {
             decisions: Vec::new(),
             verdicts: Vec::new(),
             ending: None,
-            phase: if frozen.terms.doers.is_empty() { Phase::Resting } else { Phase::Building },
+            acceptance: None,
+            vouched: Vec::new(),
+            failures: BTreeSet::new(),
+            spells: Vec::new(),
+            phase,
             verdict_due: false,
             verdict_stands: false,
             frozen,
@@ -115,6 +135,10 @@ impl Case {
 
     pub fn terms(&self) -> &Terms {
         &self.frozen.terms
+    }
+
+    pub fn is_under_rules_1(&self) -> bool {
+        self.terms().rules == 1
     }
 
     /// Where the next event attaches, unless it is a seat's answer.
@@ -171,6 +195,7 @@ impl Case {
             if is_verdict { "no verdict is due" } else { "a verdict is due" },
         )?;
         self.verdict_stands &= matches!(event.body, Body::Decided(_));
+        self.note_time(&event);
 
         match event.body {
             Body::Offered(offer) => self.take_offer(offer)?,
@@ -182,6 +207,7 @@ impl Case {
             Body::Answered(answered) => self.take_answer(follows, event.author, *answered)?,
             Body::Interrupted(interruption) => self.take_interruption(interruption)?,
             Body::Examined(examination) => self.take_examination(examination)?,
+            Body::Grouped(grouping) => self.take_grouping(grouping)?,
             Body::Adjudicated(judgement) => self.take_verdict(judgement)?,
             Body::Decided(decision) => self.take_decision(event.author, event.time, decision)?,
             Body::Frozen(_) | Body::Carried(_) | Body::Excepted(_) => {

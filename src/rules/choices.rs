@@ -48,7 +48,7 @@ impl Case {
                 Reason::Spent(_) | Reason::NoRoundLeft | Reason::NoDispatchLeft => {
                     vec![vec![Ruling::Extend(1)]]
                 }
-                Reason::DoerAsks | Reason::DoerBlocked => vec![extended(Ruling::Answer(String::new()))],
+                Reason::DoerAsks | Reason::DoerBlocked => vec![extended(Ruling::Answer(Default::default()))],
                 Reason::LostSeat(_) | Reason::NoQuorum(_) | Reason::Deadlock(_) => {
                     vec![extended(Ruling::Retry)]
                 }
@@ -69,7 +69,9 @@ impl Case {
                 }
             }
         }
-        choices.extend(self.acceptable().map(|_| general(Move::Decide(vec![Ruling::Accept]))));
+        if self.can_be_accepted() {
+            choices.push(general(Move::Decide(vec![Ruling::Accept])));
+        }
         if self.takes_a_fix() && !choices.iter().any(|choice| choice.action == Move::Fix) {
             choices.push(general(Move::Fix));
         }

@@ -14,6 +14,26 @@ const MAX_CANDIDATES: usize = 10_000;
 static GUTTER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^[ \t]*L?[0-9]+(?:[ \t]*[:|│→]|[ \t]|\r?$)").expect("a valid pattern"));
 
+static LINE_SUFFIX: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(.+?)(?::L?|#L)([0-9]+)(?:[-–:]L?[0-9]+)?$").expect("a valid pattern"));
+
+/// The labels that stand in `text` for secrets which were masked out of it.
+pub fn labels(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices("[secret ").filter_map(|(at, _)| Some(&text[at..=at + text[at..].find(']')?]))
+}
+
+/// A file's text: UTF-8, or UTF-16 where a byte order mark says so.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The path and first line of `a.py:5`, `a.py:5-7` or `a.py#L5`.
+pub fn without_line(written: &str) -> Option<(&str, u32)> {
+    let written = written.trim().trim_matches('`');
+    let found = LINE_SUFFIX.captures(Some(written).filter(|path| path.contains([':', '#']))?)?;
+    Some((found.get(1)?.as_str(), found[2].parse().ok()?))
+}
+
 /// Text with its white space taken out, but for one space between two words.
 #[derive(Default)]
 pub struct Text {

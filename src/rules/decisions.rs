@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::case::Phase;
 use super::{Case, Finding, Refusal, State, require};
 use crate::events::{
-    Decision, FindingId, Judgement, Oid, Opaque, PublicKey, Reason, Ruling, Verdict, display_as_stored,
+    Decision, FindingId, Judgement, Oid, PublicKey, Reason, Ruled, Ruling, Verdict, display_as_stored,
 };
 
 const MAX_EXTENSION: u32 = 100;
@@ -17,8 +17,6 @@ pub struct DecisionRecord {
     pub author: PublicKey,
     pub time: DateTime<Utc>,
     pub decision: Decision,
-    /// The unreadable files that it dismissed.
-    pub(super) vouched: Vec<Opaque>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,12 +52,13 @@ impl Case {
     }
 
     /// The defects of `tree` that no person has ruled out, even if a later tree fixed them.
-    pub fn objections_to<'a>(&'a self, tree: &'a Oid) -> impl Iterator<Item = &'a Finding> {
-        self.findings.iter().filter(move |finding| {
-            let was_raised_on_it =
-                finding.tree == *tree && matches!(finding.state_before_fix(), State::Confirmed | State::Open);
-            was_raised_on_it || (finding.is_outstanding() && self.tree() == Some(tree))
-        })
+    pub fn objections_to(&self, tree: &Oid) -> Vec<Finding> {
+        let mut findings = self.findings_so_far();
+        findings.retain(|finding| {
+            (finding.was_outstanding() && finding.is_known_on(tree))
+                || (finding.is_outstanding() && self.tree() == Some(tree))
+        });
+        findings
     }
 
     /// The name that the case knows `key` by.
@@ -72,15 +71,38 @@ impl Case {
     }
 
     /// What `accept` would pass: the present tree, or else the last one that shipped with caveats.
-    pub(super) fn acceptable(&self) -> Option<Judgement> {
+    fn acceptable(&self) -> Option<Judgement> {
         let present = self.judge_artifact();
-        let earlier = self.artifacts.iter().rev().filter_map(|artifact| artifact.judgement.as_ref());
-        let mut earlier = earlier.filter(|judgement| judgement.tree != present.tree);
         if present.verdict.is_shippable() {
-            Some(present)
-        } else {
-            earlier.find(|j| j.verdict.is_shippable()).cloned()
+            return Some(present);
         }
+        let mut earlier = self.artifacts.iter().rev().filter_map(|artifact| artifact.judgement.as_ref());
+        earlier.find(|judgement| judgement.tree != present.tree && judgement.verdict.is_shippable()).cloned()
+    }
+
+    /// A defect that the tree which `accept` would pass may hold. Rules 1 took such a decision; nobody makes one now.
+    pub fn bar_to_accepting(&self) -> Option<FindingId> {
+        let tree = self.acceptable().filter(|_| self.ending.is_none())?.tree?;
+        let may_be_there =
+            |finding: &Finding| finding.was_outstanding() && !finding.cleared_on.contains(&tree);
+        self.findings_so_far().into_iter().find(may_be_there).map(|finding| finding.group)
+    }
+
+    pub(super) fn can_be_accepted(&self) -> bool {
+        self.acceptable().is_some() && self.bar_to_accepting().is_none()
+    }
+
+    /// The decision that is being taken.
+    fn ruled_now(&self) -> Result<Ruled, Refusal> {
+        let made = self.decisions.last().ok_or("nothing is being decided")?;
+        Ok(Ruled {
+            case: self.id,
+            decision: self.decisions.len() - 1,
+            by: made.author,
+            name: self.person_name(made.author),
+            reason: made.decision.reason.clone(),
+            backers: Vec::new(),
+        })
     }
 
     pub(super) fn take_decision(
@@ -89,10 +111,10 @@ impl Case {
         time: DateTime<Utc>,
         decision: Decision,
     ) -> Result<(), Refusal> {
-        require(!decision.reason.trim().is_empty(), "a decision needs a reason")?;
+        require(!decision.reason.is_blank(), "a decision needs a reason")?;
         require(!decision.rulings.is_empty(), "it decides nothing")?;
         let rulings = decision.rulings.clone();
-        self.decisions.push(DecisionRecord { author, time, decision, vouched: Vec::new() });
+        self.decisions.push(DecisionRecord { author, time, decision });
         for ruling in rulings {
             self.take_ruling(ruling)?;
         }
@@ -133,6 +155,12 @@ impl Case {
             Ruling::Accept if self.ending.is_some() => {}
             Ruling::Accept => {
                 let judgement = self.acceptable().ok_or("only SHIP or SHIP_WITH_CAVEATS can be accepted")?;
+                if let Some(id) = self.bar_to_accepting().filter(|_| !self.is_under_rules_1()) {
+                    return Err(format!(
+                        "the earlier tree may hold {id}, which was found later: rule on that first"
+                    ));
+                }
+                self.acceptance = Some(self.ruled_now()?);
                 self.end(Ending::Accepted(judgement));
             }
             Ruling::Abandon => self.end(Ending::Abandoned),
@@ -151,8 +179,8 @@ impl Case {
 
     fn dismiss(&mut self, id: &str) -> Result<(), Refusal> {
         let opaque = self.artifact().and_then(|artifact| artifact.offer.opaque.iter().find(|o| o.path == id));
-        if let Some((opaque, made)) = opaque.cloned().zip(self.decisions.last_mut()) {
-            made.vouched.push(opaque);
+        if let Some(opaque) = opaque.cloned() {
+            self.vouched.push((opaque, self.ruled_now()?));
             return Ok(());
         }
         if self.terms().criteria.iter().any(|criterion| criterion.id == id) {
@@ -163,22 +191,33 @@ impl Case {
         self.rule_on(finding, State::Dismissed)
     }
 
-    /// A ruling also settles the defects that match.
+    /// A ruling covers the group, but only its defects are ordered fixed.
     fn rule_on(&mut self, id: FindingId, state: State) -> Result<(), Refusal> {
         let finding = self.finding(id).ok_or_else(|| format!("the case has no finding {id}"))?;
-        let is_settled = self.phase != Phase::Sitting || finding.round < self.rounds.len();
+        let is_settled = self.phase != Phase::Sitting || !self.is_latest(finding);
         require(is_settled, format!("the round that raised {id} has not closed"))?;
-        let counts = matches!(
-            finding.state_before_fix(),
-            State::Confirmed | State::Open | State::Caveat | State::Deferred
-        );
+        let mut covered: Vec<&Finding> = self.group_of(finding).collect();
+        let counts = |member: &&Finding| {
+            (member.id == id || !self.is_under_rules_1())
+                && matches!(
+                    member.state_before_fix(),
+                    State::Confirmed | State::Open | State::Caveat | State::Deferred
+                )
+        };
         require(
-            counts || state != State::Deferred,
+            covered.iter().any(counts) || state != State::Deferred,
             format!("{id} is {}: there is nothing to defer", finding.state),
         )?;
-        let decision = self.decisions.len() - 1;
-        for id in finding.matches.clone().into_iter().chain([id]) {
-            self.findings[id.0 - 1].rule(state, decision);
+        if state == State::Confirmed && covered.iter().any(|member| member.claim.is_defect()) {
+            covered.retain(|member| member.claim.is_defect());
+        }
+        let (covered, ruled): (Vec<FindingId>, _) =
+            (covered.iter().map(|one| one.id).collect(), self.ruled_now()?);
+        for id in covered {
+            let finding = &mut self.findings[id.0 - 1];
+            (finding.state, finding.ruled) = (state, Some(ruled.clone()));
+            (finding.fixed, finding.accepted) = (None, None);
+            finding.cleared_on.clear();
         }
         // The seats never sat if this defect's script was all that stood in the way.
         let only_checked =

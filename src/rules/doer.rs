@@ -1,9 +1,9 @@
 //! What follows from each outcome of the doer.
 
 use super::case::{Phase, Turn};
-use super::{Case, Refusal, State, Task};
+use super::{Case, Refusal, Task};
 use crate::events::{
-    Answer, Answered, Build, BuildStatus, Call, ConcernKind, Judgement, Oid, Reason, Step, Verdict,
+    Answer, Answered, Build, BuildStatus, Call, ConcernKind, Judgement, Oid, Prose, Reason, Step, Verdict,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -25,17 +25,21 @@ pub struct Doer {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Setback {
-    NoAnswer(String),
+    NoAnswer(Prose),
     /// It left the base, or a tree that was judged before.
     NothingNew,
-    Concerns(Vec<String>),
+    Concerns(Vec<Prose>),
     /// The agent before this one was blocked.
-    HandedOver(String),
-    Asks(String),
-    Blocked(String),
+    HandedOver(Prose),
+    Asks(Prose),
+    Blocked(Prose),
 }
 
 impl Doer {
+    pub(super) fn starting_from(draft: Option<Oid>) -> Self {
+        Self { draft, ..Self::default() }
+    }
+
     /// Why only a person's answer lets it go on.
     pub(super) fn stop(&self) -> Option<Reason> {
         match self.setback {
@@ -97,7 +101,7 @@ impl Case {
     fn weigh_build(&mut self, build: &Build, tree: Oid) -> Option<Setback> {
         let words = || build.question.clone().unwrap_or_else(|| build.summary.clone());
         let serious = build.concerns.iter().filter(|concern| concern.kind != ConcernKind::Observation);
-        let serious: Vec<String> = serious.map(|concern| concern.text.clone()).collect();
+        let serious: Vec<Prose> = serious.map(|concern| concern.text.clone()).collect();
         let setback = match build.status {
             BuildStatus::Blocked if self.doer.agent + 1 < self.terms().doers.len() => {
                 self.doer.agent += 1;
@@ -125,7 +129,7 @@ impl Case {
                         && self.has_round_left()
                         && self.has_dispatch_left()
                         && self.spent_budget().is_none()
-                        && self.latest_findings().any(|finding| finding.state == State::Caveat)
+                        && self.caveats().next().is_some()
                 }
                 Verdict::Escalate => judgement.reasons == [Reason::Interrupted],
                 Verdict::Ship | Verdict::Block => false,

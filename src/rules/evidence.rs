@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::Case;
-use super::citation::{Text, candidate_paths};
+use super::citation::{Text, candidate_paths, decode, without_line};
 use crate::events::{Citation, Digest, Oid, Place, Repro, Source};
 
 /// Where seats find frozen references in their workspace.
@@ -34,7 +34,11 @@ impl<'a, S: Shelf> Locator<'a, S> {
     }
 
     pub fn place(&mut self, citation: &Citation) -> Result<Option<Place>, S::Error> {
-        let paths = candidate_paths(&citation.path, self.workspace);
+        let (mut paths, mut line) = (candidate_paths(&citation.path, self.workspace), citation.line);
+        if let Some((path, stated)) = without_line(&citation.path).filter(|_| !self.case.is_under_rules_1()) {
+            paths.extend(candidate_paths(path, self.workspace));
+            line = line.or(Some(stated));
+        }
         for source in [Source::Artifact, Source::Base, Source::Reference, Source::Task, Source::Check] {
             for path in &paths {
                 let path = path
@@ -43,13 +47,11 @@ impl<'a, S: Shelf> Locator<'a, S> {
                     .unwrap_or(path);
                 let key = (source, path.to_owned());
                 if !self.texts.contains_key(&key) {
-                    let text =
-                        self.read(source, path)?.map(|bytes| Text::new(&String::from_utf8_lossy(&bytes)));
+                    let read = if self.case.is_under_rules_1() { String::from_utf8_lossy } else { decode };
+                    let text = self.read(source, path)?.map(|bytes| Text::new(&read(&bytes)));
                     self.texts.insert(key.clone(), text);
                 }
-                if let Some(spans) =
-                    self.texts[&key].as_ref().and_then(|t| t.locate(&citation.quote, citation.line))
-                {
+                if let Some(spans) = self.texts[&key].as_ref().and_then(|t| t.locate(&citation.quote, line)) {
                     return Ok(Some(Place { source, path: key.1, spans }));
                 }
             }
@@ -78,13 +80,18 @@ impl<'a, S: Shelf> Locator<'a, S> {
 
 /// The regular file at `path`. Links and submodules are not followed, so no path leaves the tree.
 pub fn file_in<S: Shelf>(shelf: &mut S, root: &Oid, path: &str) -> Result<Option<Rc<[u8]>>, S::Error> {
+    id_in(shelf, root, path)?.map(|id| shelf.object(&id)).transpose()
+}
+
+/// The id of the regular file at `path`, which is not read.
+pub fn id_in<S: Shelf>(shelf: &mut S, root: &Oid, path: &str) -> Result<Option<Oid>, S::Error> {
     let (mut mode, mut id) = (TREE_MODE, root.clone());
     for name in path.split('/') {
         let entry = if mode == TREE_MODE { entry(&shelf.object(&id)?, name, root.is_sha256()) } else { None };
         let Some(found) = entry else { return Ok(None) };
         (mode, id) = found;
     }
-    (mode & 0o170_000 == 0o100_000).then(|| shelf.object(&id)).transpose()
+    Ok((mode & 0o170_000 == 0o100_000).then_some(id))
 }
 
 const TREE_MODE: u32 = 0o40_000;
@@ -105,5 +112,5 @@ fn entry(mut tree: &[u8], name: &str, is_sha256: bool) -> Option<(u32, Oid)> {
 
 /// A script fires when it exits non-zero in time and its output contains `shows`.
 pub fn fires(repro: &Repro, exit: Option<i32>, output: &[u8]) -> bool {
-    exit.is_some_and(|code| code != 0) && String::from_utf8_lossy(output).contains(&repro.shows)
+    exit.is_some_and(|code| code != 0) && String::from_utf8_lossy(output).contains(&*repro.shows)
 }

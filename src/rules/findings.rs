@@ -1,62 +1,51 @@
-//! Findings: how they are numbered and matched, and how their states change from round to round.
+//! Findings: how they are numbered and first settled.
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::Case;
+use super::fixes::Fixed;
+use super::{Case, Mark, State, Try};
 use crate::events::{
-    Claim, FindingId, Oid, Position, Remedy, Repro, Response, ScriptRun, Step, any_located,
-    display_as_stored, to_json,
+    Claim, Digest, FindingId, Oid, Position, Prose, Remedy, Repro, Response, Ruled, Step, any_located,
 };
 
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub id: FindingId,
+    /// Its identity, which it keeps from case to case.
+    pub key: Digest,
+    /// The first finding that tells of the same problem. Under rules 1, itself.
+    pub group: FindingId,
+    /// 0 for one that was inherited.
     pub round: usize,
-    pub seat: usize,
+    /// The case that first raised it, where that is another.
+    pub inherited_from: Option<Digest>,
+    /// The seat of this case that raised it. None where it was inherited, or the rules raised it.
+    pub seat: Option<usize>,
+    /// Who raised it, by name.
+    pub by: String,
+    pub by_tool: bool,
+    /// How many voices raised it as a defect.
+    pub voices: usize,
     /// The artifact that it was raised on.
     pub tree: Oid,
     pub claim: Claim,
+    /// For one that the rules raised, each seat's own words.
+    pub said: Vec<(String, Prose)>,
     pub state: State,
     pub mark: Option<Mark>,
     /// Other seats' standing defects of the same round that match it.
     pub matches: Vec<FindingId>,
     pub reactions: Vec<Reaction>,
-    /// The index of the decision that last ruled on it.
-    pub ruled: Option<usize>,
-    fix: Option<Fix>,
+    /// The decision that last ruled on it.
+    pub ruled: Option<Ruled>,
+    /// The decision that accepted it as a caveat.
+    pub accepted: Option<Ruled>,
+    /// Other trees on which its script has fired.
+    pub(super) fired_on: BTreeSet<Oid>,
+    /// The trees that seats sat on while it was fixed.
+    pub(super) cleared_on: BTreeSet<Oid>,
+    pub(super) fixed: Option<Fixed>,
 }
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Confirmed,
-    Open,
-    Deferred,
-    Caveat,
-    Note,
-    Fixed,
-    Dismissed,
-    Refuted,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-pub enum Mark {
-    #[serde(rename = "downgraded")]
-    Downgraded,
-    #[serde(rename = "older than the change")]
-    Older,
-    #[serde(rename = "suspect A")]
-    SuspectA,
-    #[serde(rename = "suspect B")]
-    SuspectB,
-    #[serde(rename = "contradiction")]
-    Contradiction,
-}
-
-display_as_stored!(State, Mark);
 
 /// Another seat's answer to a finding.
 #[derive(Debug, Clone)]
@@ -64,15 +53,6 @@ pub struct Reaction {
     pub seat: usize,
     pub step: Step,
     pub response: Response,
-}
-
-#[derive(Debug, Clone)]
-struct Fix {
-    was: State,
-    /// The round that first looked at the fix.
-    round: usize,
-    /// A seat vouched for it, so it does not rest on the script alone.
-    vouched: bool,
 }
 
 impl Reaction {
@@ -90,14 +70,61 @@ impl Reaction {
 }
 
 impl Finding {
+    pub(super) fn new(id: FindingId, key: Digest, tree: Oid, claim: Claim, state: State) -> Self {
+        Self {
+            id,
+            key,
+            group: id,
+            round: 0,
+            inherited_from: None,
+            seat: None,
+            by: String::new(),
+            by_tool: false,
+            voices: 0,
+            tree,
+            claim,
+            said: Vec::new(),
+            state,
+            mark: None,
+            matches: Vec::new(),
+            reactions: Vec::new(),
+            ruled: None,
+            accepted: None,
+            fired_on: BTreeSet::new(),
+            cleared_on: BTreeSet::new(),
+            fixed: None,
+        }
+    }
+
     /// Confirmed or open: it keeps the work from shipping.
     pub fn is_outstanding(&self) -> bool {
         matches!(self.state, State::Confirmed | State::Open)
     }
 
+    /// Outstanding, or so until it was fixed.
+    pub fn was_outstanding(&self) -> bool {
+        matches!(self.state_before_fix(), State::Confirmed | State::Open)
+    }
+
+    /// A defect that counts only as a caveat, or did until it was fixed.
+    pub fn is_downgraded(&self) -> bool {
+        self.state_before_fix() == State::Caveat && matches!(self.mark, Some(Mark::Downgraded | Mark::Older))
+    }
+
+    /// A person dismissed or deferred it, or accepted it as a caveat.
+    pub fn is_let_go(&self) -> bool {
+        self.accepted.is_some()
+            || (self.ruled.is_some() && matches!(self.state, State::Dismissed | State::Deferred))
+    }
+
     /// Its state when its round closed or a person last ruled, whether or not it has been fixed since.
     pub fn state_before_fix(&self) -> State {
-        self.fix.as_ref().map_or(self.state, |fix| fix.was)
+        self.fixed.as_ref().map_or(self.state, |fixed| fixed.was)
+    }
+
+    /// It was raised on `tree`, or its script fired there.
+    pub fn is_known_on(&self, tree: &Oid) -> bool {
+        self.tree == *tree || self.fired_on.contains(tree)
     }
 
     pub fn reaction(&self, step: Step) -> Option<&Reaction> {
@@ -113,30 +140,40 @@ impl Finding {
         shared.any(|place| changed.contains(&place.path))
     }
 
-    pub(super) fn rule(&mut self, state: State, decision: usize) {
-        (self.state, self.ruled, self.fix) = (state, Some(decision), None);
-    }
-
     /// As if it had never been raised.
     pub(super) fn strike(&mut self) {
-        (self.state, self.fix) = (State::Refuted, None);
+        (self.state, self.fixed) = (State::Refuted, None);
     }
 
-    pub(super) fn undo_fix_of(&mut self, round: usize) {
-        if let Some(fix) = self.fix.take_if(|fix| fix.round == round) {
-            self.state = fix.was;
-        }
-    }
-
-    fn mark_fixed(&mut self, round: usize, vouched: bool) {
-        self.fix.get_or_insert(Fix { was: self.state, round, vouched }).vouched |= vouched;
-        self.state = State::Fixed;
+    /// It was there before the change, and nothing but its own seat ties it to the change.
+    fn is_older(&self, changed: &[String]) -> bool {
+        let is_backed =
+            |reaction: &Reaction| matches!(reaction.position(), Position::Concede | Position::Fix);
+        fires_on_the_base(&self.claim)
+            && is_beside_the_change(&self.claim, changed)
+            && self.matches.is_empty()
+            && !self.reactions.iter().any(is_backed)
+            && !self.needs_a_person()
     }
 }
 
-/// A reproduced defect that names no criterion and cites no changed file may be older than the change.
-pub fn needs_base_run(claim: &Claim, changed: &[String]) -> bool {
+/// It names no criterion and cites no changed file.
+pub fn is_beside_the_change(claim: &Claim, changed: &[String]) -> bool {
     claim.criterion.is_none() && !claim.places().any(|place| changed.contains(&place.path))
+}
+
+fn fires_on_the_base(claim: &Claim) -> bool {
+    claim.is_reproduced() && claim.runs.iter().flat_map(|runs| &runs.base).any(|script| script.fired)
+}
+
+/// The same words, whatever the clerk made of them.
+fn is_worded_alike(a: &Claim, b: &Claim) -> bool {
+    let words = |claim: &Claim| {
+        let mut claim = Claim { runs: None, ..claim.clone() };
+        claim.evidence.iter_mut().for_each(|citation| citation.place = None);
+        claim
+    };
+    a.title == b.title && words(a) == words(b)
 }
 
 impl Case {
@@ -150,130 +187,122 @@ impl Case {
 
     /// The findings of the latest round.
     pub fn latest_findings(&self) -> impl Iterator<Item = &Finding> {
-        let first = self.findings.partition_point(|finding| finding.round < self.rounds.len());
-        self.findings[first..].iter()
+        self.findings.iter().filter(|finding| self.is_latest(finding))
     }
 
-    /// Earlier defects that this round's seats are told to look for.
-    pub fn risks(&self) -> impl Iterator<Item = &Finding> {
-        let round = self.rounds.len();
-        self.findings.iter().filter(move |finding| {
-            finding.round < round
-                && (finding.is_outstanding() || finding.fix.as_ref().is_some_and(|fix| fix.round == round))
+    pub(super) fn is_latest(&self, finding: &Finding) -> bool {
+        finding.inherited_from.is_none() && finding.round == self.rounds.len()
+    }
+
+    /// Whether a finding still bears on the work. Smaller points are the latest round's alone.
+    pub fn stands(&self, finding: &Finding) -> bool {
+        match finding.state {
+            State::Confirmed | State::Open | State::Deferred => true,
+            State::Caveat if finding.is_downgraded() && !self.is_under_rules_1() => true,
+            State::Caveat | State::Note => self.is_latest(finding),
+            State::Fixed | State::Dismissed | State::Refuted => false,
+        }
+    }
+
+    /// The caveats that stand, and that nobody has accepted.
+    pub fn caveats(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| {
+            finding.state == State::Caveat && self.stands(finding) && finding.accepted.is_none()
         })
     }
 
-    /// Gathers each finding with those of its matches that are in the same state, to be shown once.
-    pub fn grouped<'a>(&'a self, findings: impl Iterator<Item = &'a Finding>) -> Vec<Vec<&'a Finding>> {
-        let mut left: BTreeSet<FindingId> = findings.map(|finding| finding.id).collect();
-        let mut groups = Vec::new();
-        while let Some(first) = left.pop_first().and_then(|id| self.finding(id)) {
-            let same = first.matches.iter().filter_map(|&id| self.finding(id));
-            let same = same.filter(|other| other.state == first.state && left.remove(&other.id));
-            groups.push(std::iter::once(first).chain(same).collect());
-        }
-        groups
+    pub(super) fn next_finding_id(&self) -> FindingId {
+        FindingId(self.findings.len() + 1)
     }
 
-    /// Numbers the review's findings by seat, try and place in the list, and matches the standing defects.
+    /// The claims of one try that become findings, with their places in its list.
+    fn counted<'a>(&self, tried: &'a Try) -> impl Iterator<Item = (usize, &'a Claim)> {
+        let (is_valid, keeps_defects) = (tried.is_valid(), !self.is_under_rules_1());
+        let claims = tried.answer.claims().iter().enumerate();
+        claims.filter(move |(_, claim)| is_valid || (keeps_defects && claim.is_defect()))
+    }
+
+    /// Numbers the review's findings by seat, try and place in the list.
     pub(super) fn enter_findings(&mut self) {
-        let (Some(round), Some(artifact)) = (self.rounds.last(), self.artifacts.last()) else { return };
-        let (first, procedure) = (self.findings.len(), self.procedure());
+        let Some(round) = self.rounds.last() else { return };
+        let mut entered = Vec::new();
         for sitting in round.reviewers() {
+            let seat = &self.terms().seats[sitting.seat];
             let mut earlier: Vec<&Claim> = Vec::new();
-            for review in sitting.reviews() {
-                let said: BTreeSet<Vec<u8>> = earlier.iter().map(to_json).collect();
-                for claim in review.findings.iter().filter(|c| said.is_empty() || !said.contains(&to_json(c)))
-                {
-                    let is_older =
-                        claim.runs.as_ref().and_then(|runs| runs.base.as_ref()).is_some_and(|b| b.fired);
-                    self.findings.push(Finding {
-                        id: FindingId(self.findings.len() + 1),
+            for tried in &sitting.tries {
+                for (index, claim) in self.counted(tried) {
+                    let says_no_more = |first: &&Claim| {
+                        is_worded_alike(first, claim)
+                            && (self.is_under_rules_1() || first.is_reproduced() >= claim.is_reproduced())
+                    };
+                    if earlier.iter().any(says_no_more) {
+                        continue;
+                    }
+                    let (state, mark) = self.first_state(claim, tried);
+                    let id = FindingId(self.next_finding_id().0 + entered.len());
+                    entered.push(Finding {
                         round: self.rounds.len(),
-                        seat: sitting.seat,
-                        tree: round.tree.clone(),
-                        state: match () {
-                            () if !claim.stands() => State::Refuted,
-                            () if is_older => State::Caveat,
-                            () => procedure.first_state(claim.severity),
-                        },
-                        mark: is_older.then_some(Mark::Older),
-                        claim: claim.clone(),
-                        matches: Vec::new(),
-                        reactions: Vec::new(),
-                        ruled: None,
-                        fix: None,
+                        seat: Some(sitting.seat),
+                        by: seat.name.clone(),
+                        by_tool: seat.is_tool(),
+                        voices: usize::from(seat.voice),
+                        mark,
+                        ..Finding::new(id, tried.key_of(index), round.tree.clone(), claim.clone(), state)
                     });
                 }
-                earlier.extend(&review.findings);
+                earlier.extend(self.counted(tried).map(|(_, claim)| claim));
             }
         }
-        let criterion = |finding: &Finding| finding.claim.criterion.as_deref().map(str::to_ascii_uppercase);
-        for a in first..self.findings.len() {
-            for b in first..a {
-                let (x, y) = (&self.findings[a], &self.findings[b]);
-                if (x.state, y.state) == (State::Open, State::Open)
-                    && x.seat != y.seat
-                    && criterion(x) == criterion(y)
-                    && x.shares_a_line(y, &artifact.offer.changed)
-                {
-                    self.findings[a].matches.push(FindingId(b + 1));
-                    self.findings[b].matches.push(FindingId(a + 1));
-                }
-            }
+        self.findings.extend(entered);
+        if self.is_under_rules_1() {
+            self.match_by_line();
+        }
+    }
+
+    fn first_state(&self, claim: &Claim, tried: &Try) -> (State, Option<Mark>) {
+        if !tried.is_examined() {
+            (State::Open, Some(Mark::Unexamined))
+        } else if !claim.stands() {
+            (State::Refuted, None)
+        } else if self.is_under_rules_1() && fires_on_the_base(claim) {
+            (State::Caveat, Some(Mark::Older))
+        } else {
+            (self.procedure().first_state(claim.severity), None)
         }
     }
 
     /// Files each seat's first answer to each finding that it was asked about.
     pub(super) fn enter_reactions(&mut self) {
         let Some(hearing) = self.rounds.last().and_then(|round| round.hearings.last()) else { return };
-        for (sitting, id) in
-            hearing.sittings.iter().flat_map(|s| hearing.agenda.findings.iter().map(move |f| (s, f)))
-        {
-            let finding = &mut self.findings[id.0 - 1];
-            let mut responses = sitting.reply().into_iter().flat_map(|reply| &reply.answers);
-            let response = responses.find(|response| response.finding.parse() == Ok(*id));
-            if let Some(response) = response.filter(|_| sitting.seat != finding.seat) {
-                let (seat, step) = (sitting.seat, hearing.agenda.step);
-                finding.reactions.push(Reaction { seat, step, response: response.clone() });
+        for sitting in &hearing.sittings {
+            for id in &hearing.agenda.findings {
+                let finding = &mut self.findings[id.0 - 1];
+                let mut responses = sitting.reply().into_iter().flat_map(|reply| &reply.answers);
+                let response = responses.find(|response| response.finding.parse() == Ok(*id));
+                if let Some(response) = response.filter(|_| Some(sitting.seat) != finding.seat) {
+                    let (seat, step) = (sitting.seat, hearing.agenda.step);
+                    finding.reactions.push(Reaction { seat, step, response: response.clone() });
+                }
             }
         }
     }
 
     pub(super) fn settle_findings(&mut self) {
-        let standing = self.latest_findings().filter(|finding| finding.state == State::Open);
-        let settled: Vec<_> =
-            standing.map(|finding| (finding.id, self.procedure().settle(self, finding))).collect();
-        for (id, (state, mark)) in settled {
-            let finding = &mut self.findings[id.0 - 1];
-            (finding.state, finding.mark) = (state, mark);
-        }
-    }
-
-    /// A script that exits 0 on a later artifact fixes its defect, for as long as it goes on doing so.
-    pub(super) fn note_scripts(&mut self, scripts: &[(FindingId, ScriptRun)]) {
-        let (tree, next_round) = (self.tree().cloned(), self.rounds.len() + 1);
-        for (id, script) in scripts {
-            let finding = &mut self.findings[id.0 - 1];
-            if script.run.passed() && Some(&finding.tree) != tree.as_ref() {
-                finding.mark_fixed(next_round, false);
-            } else if let Some(fix) = finding.fix.take_if(|fix| script.fired || !fix.vouched) {
-                finding.state = fix.was;
+        let mut settled = Vec::new();
+        for finding in self.latest_findings() {
+            if finding.state != State::Open || finding.mark == Some(Mark::Unexamined) {
+                continue;
+            }
+            let (state, mark) = self.procedure().settle(self, finding);
+            if matches!(state, State::Confirmed | State::Open) && finding.is_older(self.changed()) {
+                settled.push((finding.id, State::Caveat, Some(Mark::Older)));
+            } else {
+                settled.push((finding.id, state, mark));
             }
         }
-    }
-
-    /// A `met` entry fixes a confirmed defect of an earlier artifact, and those that match it.
-    pub(super) fn note_met_defects(&mut self) {
-        let Some(round) = self.rounds.last() else { return };
-        let is_confirmed =
-            |finding: &&Finding| finding.state_before_fix() == State::Confirmed && finding.tree != round.tree;
-        let met = self.findings.iter().filter(is_confirmed);
-        let met = met.filter(|finding| round.vouchers(&finding.id.to_string()).next().is_some());
-        let ids = met.flat_map(|finding| finding.matches.iter().copied().chain([finding.id]));
-        let gone: Vec<_> = ids.filter_map(|id| self.finding(id)).filter(is_confirmed).map(|f| f.id).collect();
-        for id in gone {
-            self.findings[id.0 - 1].mark_fixed(self.rounds.len(), true);
+        for (id, state, mark) in settled {
+            let finding = &mut self.findings[id.0 - 1];
+            (finding.state, finding.mark) = (state, mark);
         }
     }
 }

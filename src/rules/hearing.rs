@@ -1,12 +1,12 @@
 //! One step of a round, and each seat's two tries at it.
 
 use super::case::{Phase, Turn};
-use super::findings::needs_base_run;
+use super::findings::is_beside_the_change;
 use super::scores::{score_on, why_thrown_out};
 use super::{Case, Refusal, Task, require};
 use crate::events::{
-    Answer, Answered, Call, Digest, Dimension, Examination, FindingId, Position, Reply, Review, Step, Terms,
-    any_in_artifact,
+    Answer, Answered, Call, Claim, Digest, Dimension, Examination, FindingId, Position, Reply, Reproduction,
+    Review, Step, Terms, any_in_artifact,
 };
 
 /// Who is asked what.
@@ -37,6 +37,8 @@ pub struct Try {
     pub dispatch: Digest,
     /// Once examined, its citations have their places and its findings their runs.
     pub answer: Answer,
+    /// The text that `answer` was read from.
+    pub output: Digest,
     pub workspace: String,
     /// Why it is not a valid answer.
     pub fault: Option<String>,
@@ -72,10 +74,7 @@ impl Sitting {
     }
 
     fn valid_answers(&self) -> impl Iterator<Item = &Answer> {
-        self.tries
-            .iter()
-            .filter(|tried| tried.fault.is_none() && !tried.awaits_clerk)
-            .map(|tried| &tried.answer)
+        self.tries.iter().filter(|tried| tried.is_valid()).map(|tried| &tried.answer)
     }
 
     pub fn is_lost(&self) -> bool {
@@ -123,6 +122,9 @@ impl Case {
 
     pub(super) fn hearing_tasks(&self) -> Vec<Task> {
         let Some(hearing) = self.hearing() else { return Vec::new() };
+        if self.awaits_groups() {
+            return vec![Task::Group];
+        }
         let task = |sitting: &Sitting| match (sitting.turn.pending, sitting.tries.last()) {
             (Some(dispatch), _) => Some(Task::Await(dispatch)),
             (_, Some(tried)) if tried.awaits_clerk => Some(Task::Examine(tried.dispatch)),
@@ -154,10 +156,12 @@ impl Case {
         require(Some(&answered.tree) == self.tree(), "it is about another tree than the one under review")?;
         let is_voice = self.seat(&call.seat).is_some_and(|seat| seat.voice);
         let dimensions = if is_voice { self.terms().dimensions() } else { &[] };
-        let fault = answer_fault(&answered.answer, call.step, dimensions);
-        let Answered { answer, workspace, .. } = answered;
-        let awaits_clerk = fault.is_none();
-        let tried = Try { dispatch, answer, workspace, fault, flawed: false, awaits_clerk, examined: false };
+        let Answered { answer, fault, output, workspace, .. } = answered;
+        let fault = fault.map(|why| why.to_string()).or_else(|| answer_fault(&answer, call.step, dimensions));
+        let has_defects = call.step == Step::Review && answer.claims().iter().any(Claim::is_defect);
+        let awaits_clerk = fault.is_none() || (has_defects && !self.is_under_rules_1());
+        let tried =
+            Try { dispatch, answer, output, workspace, fault, flawed: false, awaits_clerk, examined: false };
         self.sitting_mut(&call.seat)?.tries.push(tried);
         Ok(())
     }
@@ -189,6 +193,15 @@ impl Try {
         self.examined
     }
 
+    pub(super) fn is_valid(&self) -> bool {
+        self.fault.is_none() && self.examined
+    }
+
+    /// The identity of the finding at `index` in its list.
+    pub(super) fn key_of(&self, index: usize) -> Digest {
+        self.dispatch.then(Digest::of(index.to_string()))
+    }
+
     fn take_evidence(
         &mut self,
         examination: Examination,
@@ -212,14 +225,11 @@ impl Try {
         for (claim, runs) in review.findings.iter_mut().zip(examination.reproductions) {
             claim.runs = runs;
             let is_due = runs_code && claim.is_defect() && claim.repro.is_some();
-            let is_complete = claim.runs.as_ref().is_none_or(|runs| {
-                runs.empty.is_some() == runs.artifact.fired
-                    && runs.base.is_some() == (runs.holds() && needs_base_run(claim, changed))
-            });
+            let is_complete = claim.runs.iter().all(|runs| has_its_controls(runs, claim, terms, changed));
             require(claim.runs.is_some() == is_due && is_complete, "its scripts are not those called for")?;
         }
         if is_voice && !has_read_the_work {
-            self.fault = Some("none of its quotes is in the work under review".into());
+            self.fault.get_or_insert_with(|| "none of its quotes is in the work under review".into());
         }
         let dimensions = if is_voice { terms.dimensions() } else { &[] };
         let mut scores = dimensions.iter().filter_map(|dimension| score_on(&review.scores, dimension));
@@ -229,10 +239,21 @@ impl Try {
     }
 }
 
+/// A script that fires is run on the base, and in an empty folder if it fires there too.
+fn has_its_controls(runs: &Reproduction, claim: &Claim, terms: &Terms, changed: &[String]) -> bool {
+    if terms.rules == 1 {
+        return runs.empty.is_some() == runs.artifact.fired
+            && runs.base.is_some()
+                == (runs.empty.iter().any(|empty| !empty.fired) && is_beside_the_change(claim, changed));
+    }
+    runs.base.is_some() == runs.artifact.fired
+        && runs.empty.is_some() == runs.base.iter().any(|base| base.fired)
+}
+
 /// Why `answer` is not valid at `step`, as far as that shows before its evidence is tested.
 pub fn answer_fault(answer: &Answer, step: Step, dimensions: &[Dimension]) -> Option<String> {
     match (answer, step) {
-        (Answer::Fault(why), _) => Some(why.clone()),
+        (Answer::Fault(why), _) => Some(why.to_string()),
         (Answer::Review(review), Step::Review) => review_fault(review, dimensions),
         (Answer::Reply(reply), step) if step != Step::Review => reply_fault(reply, step),
         _ => Some(format!("it is not an answer to a {step}")),

@@ -1,7 +1,8 @@
 //! The rules of adjudication: one state machine with no I/O, clock, randomness or floating point.
 //!
 //! A [`Case`] is a fold over its events. [`Case::next`] says what is called for, and [`Case::apply`] refuses
-//! anything else. Running, resuming, replaying and gating all go through those two.
+//! anything else. Running, resuming, replaying and gating all go through those two. A case is folded under
+//! the version that it was frozen with: `is_under_rules_1` marks each place where the two differ.
 
 mod adjudicate;
 mod artifact;
@@ -10,12 +11,16 @@ mod choices;
 pub mod citation;
 mod decisions;
 mod doer;
+mod doubts;
+mod elapsed;
 pub mod evidence;
 mod findings;
+mod fixes;
+mod groups;
 mod hearing;
+mod heritage;
 mod next;
 mod protocols;
-pub mod reading;
 mod record;
 mod round;
 mod scores;
@@ -28,7 +33,8 @@ pub use case::{Case, DispatchEnd, DispatchRecord};
 pub use choices::{Choice, Move};
 pub use decisions::{DecisionRecord, Ending, Pass};
 pub use doer::{Doer, Setback};
-pub use findings::{Finding, Mark, Reaction, State, needs_base_run};
+pub use elapsed::Elapsed;
+pub use findings::{Finding, Reaction, is_beside_the_change};
 pub use hearing::{Agenda, Hearing, Sitting, Try, answer_fault};
 pub use next::{Next, Task};
 pub use record::Record;
@@ -37,6 +43,8 @@ pub use scores::{Consensus, Tally, Vote, why_thrown_out};
 pub use spending::Spending;
 pub use terms::{Independence, check_terms, independence, max_rounds};
 pub use what_if::WhatIf;
+
+pub use crate::events::{Mark, State};
 
 /// Why the rules do not accept an event.
 pub type Refusal = String;

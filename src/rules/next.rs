@@ -23,6 +23,8 @@ pub enum Task {
     /// Put the doer's tree up for judgement.
     Offer(Oid),
     Check,
+    /// Say which of the review's findings tell of one problem.
+    Group,
 }
 
 impl Case {

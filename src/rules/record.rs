@@ -18,7 +18,7 @@ impl Record {
             Body::Frozen(frozen) => Ok(Self::Case(Box::new(Case::open(id, author, time, *frozen)?))),
             Body::Carried(carry) => Ok(Self::Carry { id, author, time, carry }),
             Body::Excepted(exception) => {
-                require(!exception.reason.trim().is_empty(), "an override needs a reason")?;
+                require(!exception.reason.is_blank(), "an override needs a reason")?;
                 Ok(Self::Exception { id, author, time, exception })
             }
             other => Err(format!("a case cannot start with `{}`", other.kind())),

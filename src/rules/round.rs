@@ -10,6 +10,8 @@ pub struct Round {
     /// The review, then any others.
     pub hearings: Vec<Hearing>,
     pub votes: Vec<Vote>,
+    /// The review is over, and its findings wait for the clerk to group them.
+    pub(super) awaits_groups: bool,
     pub closed: bool,
     /// What it last earned its tree, budgets aside.
     pub verdict: Option<Verdict>,
@@ -59,32 +61,66 @@ impl Case {
         let Some(artifact) = self.artifacts.last_mut() else { return };
         artifact.round = Some(self.rounds.len());
         let (tree, hearings) = (artifact.offer.tree.clone(), vec![Hearing::new(agenda)]);
-        self.rounds.push(Round { tree, hearings, votes: Vec::new(), closed: false, verdict: None });
+        self.rounds.push(Round {
+            tree,
+            hearings,
+            votes: Vec::new(),
+            awaits_groups: false,
+            closed: false,
+            verdict: None,
+        });
         self.phase = Phase::Sitting;
+    }
+
+    pub(super) fn awaits_groups(&self) -> bool {
+        self.rounds.last().is_some_and(|round| round.awaits_groups)
     }
 
     pub(super) fn close_finished_hearings(&mut self) {
         while let Some(step) = self.hearing().filter(|hearing| hearing.is_finished()).map(|h| h.agenda.step) {
-            self.enter_hearing(step);
-            let agenda = self.round().and_then(|round| self.procedure().after(step, self, round));
-            match (agenda, self.rounds.last_mut()) {
-                (Some(agenda), Some(round)) => round.hearings.push(Hearing::new(agenda)),
-                _ => {
-                    self.close_round();
-                    self.phase = Phase::Resting;
-                    self.verdict_due = true;
-                }
+            if self.awaits_groups() {
+                return;
             }
+            self.enter_hearing(step);
+            if step == Step::Review && self.has_findings_to_group() {
+                self.await_groups(true);
+            } else {
+                self.go_on_after(step);
+            }
+        }
+    }
+
+    pub(super) fn go_on_after_review(&mut self) {
+        self.await_groups(false);
+        self.go_on_after(Step::Review);
+    }
+
+    fn await_groups(&mut self, awaits: bool) {
+        if let Some(round) = self.rounds.last_mut() {
+            round.awaits_groups = awaits;
+        }
+    }
+
+    fn go_on_after(&mut self, step: Step) {
+        let agenda = self.round().and_then(|round| self.procedure().after(step, self, round));
+        if let Some((agenda, round)) = agenda.zip(self.rounds.last_mut()) {
+            round.hearings.push(Hearing::new(agenda));
+        } else {
+            self.close_round();
+            self.phase = Phase::Resting;
+            self.verdict_due = true;
         }
     }
 
     /// Keeps what seats have found in a round that a person ends early, so that it cannot be dodged.
     pub(super) fn cut_round_short(&mut self) {
-        if let Some(step) = self.hearing().map(|hearing| hearing.agenda.step) {
+        let Some(step) = self.hearing().map(|hearing| hearing.agenda.step) else { return };
+        if !self.awaits_groups() {
             self.enter_hearing(step);
-            self.settle_findings();
-            self.phase = Phase::Resting;
         }
+        self.await_groups(false);
+        self.settle_findings();
+        self.phase = Phase::Resting;
     }
 
     fn enter_hearing(&mut self, step: Step) {
@@ -99,7 +135,8 @@ impl Case {
 
     pub(super) fn close_round(&mut self) {
         self.settle_findings();
-        self.note_met_defects();
+        self.note_cleared_defects();
+        self.raise_doubts();
         if let Some(round) = self.rounds.last_mut() {
             round.closed = true;
         }

@@ -50,7 +50,7 @@ pub fn max_rounds(protocol: Protocol) -> u32 {
 }
 
 pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
-    if terms.rules != RULES_VERSION {
+    if !(1..=RULES_VERSION).contains(&terms.rules) {
         return Err(format!("it is under version {} of the rules; upgrade tribunal", terms.rules));
     }
     check_work(terms.protocol, &terms.criteria, &terms.checks, terms.budget)?;
@@ -101,7 +101,7 @@ fn check_work(
     distinct("criterion", criteria.iter().map(|criterion| &criterion.id))?;
     distinct("check", checks.iter().map(|check| &check.id))?;
     for Criterion { id, text } in criteria {
-        require(!text.trim().is_empty(), format!("criterion {id} has no text"))?;
+        require(!text.is_blank(), format!("criterion {id} has no text"))?;
         require(
             id.parse::<FindingId>().is_err(),
             format!("the id {id} is kept for findings; use AC1, AC2, …"),

@@ -41,23 +41,27 @@ impl Case {
     fn reopen_round(&mut self) {
         self.enter_votes();
         let round = self.rounds.len();
+        // The doubts come last, and are raised again when it closes.
+        self.findings.retain(|finding| finding.round != round || finding.seat.is_some());
+        let is_under_rules_1 = self.is_under_rules_1();
         for finding in &mut self.findings {
             let was_settled = matches!(finding.state, State::Confirmed | State::Dismissed)
-                || finding.mark == Some(Mark::Downgraded);
-            if finding.round == round && was_settled {
+                || finding.mark == Some(Mark::Downgraded)
+                || (finding.mark == Some(Mark::Older) && !is_under_rules_1);
+            if finding.round == round && was_settled && !finding.is_let_go() {
                 finding.state = State::Open;
             }
-            finding.undo_fix_of(round);
+            finding.undo_fix_if(|fixed| fixed.round == round);
         }
     }
 
     fn unseat(&mut self, seat: usize) {
         self.frozen.terms.seats[seat].voice = false;
-        let seats: Vec<usize> = self.findings.iter().map(|finding| finding.seat).collect();
+        let seats: Vec<_> = self.findings.iter().map(|finding| finding.seat).collect();
         for finding in &mut self.findings {
-            finding.matches.retain(|id| seats[id.0 - 1] != seat && finding.seat != seat);
+            finding.matches.retain(|id| seats[id.0 - 1] != Some(seat) && finding.seat != Some(seat));
             finding.reactions.retain(|reaction| reaction.seat != seat);
-            if finding.seat == seat {
+            if finding.seat == Some(seat) {
                 finding.strike();
             }
         }

@@ -11,15 +11,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::brief;
 use super::clerk::Clerk;
+use super::follow::{Candidate, grouping};
+use super::offering::Offering;
 use crate::agent::{Site, split_last_words};
 use crate::error::{Context, Error, Result};
-use crate::events::{
-    Answered, Body, Call, Digest, Dispatch, Interruption, Offer, Oid, Seat, SecretKey, to_json,
-};
-use crate::git::Repo;
+use crate::events::{Answered, Body, Call, Digest, Dispatch, Interruption, Seat, SecretKey, to_json};
 use crate::ledger::{Blobs, Ledger};
 use crate::rules::{Case, Next, Task};
-use crate::wall::secrets::Mask;
 
 /// What a person watching is told.
 pub enum Progress<'a> {
@@ -28,6 +26,13 @@ pub enum Progress<'a> {
     Began {
         who: Option<&'a str>,
         what: String,
+    },
+    /// `done` of `all` scripts have run. `last` is what came of the latest, and none at the start.
+    Scripts {
+        who: Option<&'a str>,
+        done: usize,
+        all: usize,
+        last: Option<String>,
     },
     Answered {
         call: &'a Call,
@@ -115,7 +120,7 @@ impl Driver<'_> {
             let call = match &task {
                 Task::Dispatch(call) => Some(call),
                 Task::Await(id) | Task::Examine(id) => case.dispatch(*id).map(|dispatch| &dispatch.call),
-                Task::Offer(_) | Task::Check => None,
+                Task::Offer(_) | Task::Check | Task::Group => None,
             };
             let (worker, seat) =
                 (call.map(|call| call.seat.clone()), call.and_then(|call| case.seat(&call.seat)));
@@ -124,7 +129,18 @@ impl Driver<'_> {
                 continue;
             }
             let (task, work) = match task {
-                Task::Offer(tree) => return self.offer(case, &tree).map(|()| true),
+                Task::Offer(tree) => {
+                    let branches = Vec::from_iter(case.frozen.branch.clone());
+                    return self.offer(case, &Candidate { tree, branches, range: Vec::new() }).map(|()| true);
+                }
+                Task::Group => {
+                    let verdicts = case.verdicts.len();
+                    self.ledger.append(case, self.key, Body::Grouped(grouping(case)), &Blobs::default())?;
+                    if case.verdicts.len() > verdicts {
+                        (self.progress)(Progress::Verdict(case));
+                    }
+                    return Ok(true);
+                }
                 Task::Await(id)
                     if is_away && case.deadline(id).is_some_and(|deadline| Utc::now() < deadline) =>
                 {
@@ -140,9 +156,11 @@ impl Driver<'_> {
                         .interrupt(case, &task, &format!("`{}`: {cause}", worker.unwrap_or_default()))
                         .map(|()| true);
                 }
-                Task::Dispatch(call) => match self.dispatch(case, call)? {
-                    _ if is_away => return Ok(true),
-                    (id, work) => (Task::Await(id), work),
+                Task::Dispatch(call) => match self.dispatch(case, call.clone()) {
+                    Ok(_) if is_away => return Ok(true),
+                    Ok((id, work)) => (Task::Await(id), work),
+                    // It is this seat's trouble alone: the others' answers have been paid for.
+                    Err(error) => (Task::Dispatch(call), std::future::ready(Err(error)).boxed_local()),
                 },
                 Task::Check | Task::Examine(_) => {
                     (task.clone(), self.clerk(Rc::new(case.clone()), task, worker.as_deref()))
@@ -181,7 +199,7 @@ impl Driver<'_> {
         (self.progress)(Progress::Began { who, what: what.into() });
         let work = async move {
             let tree = case.tree().ok_or_else(|| Error::failure("nothing has been offered"))?;
-            let clerk = Clerk::new(self.site, self.ledger, &case, &case.terms().base, tree);
+            let clerk = Clerk::new(self.site, self.ledger, &case, (&case.terms().base, tree), self.progress);
             match task {
                 Task::Examine(id) => {
                     clerk.examine(id).await.map(|(examination, blobs)| (Body::Examined(examination), blobs))
@@ -227,11 +245,11 @@ impl Driver<'_> {
             Task::Await(dispatch) => Some(*dispatch),
             Task::Check => None,
             // Nothing was paid for, so it is simply done again.
-            Task::Dispatch(_) | Task::Examine(_) | Task::Offer(_) => return Ok(()),
+            Task::Dispatch(_) | Task::Examine(_) | Task::Offer(_) | Task::Group => return Ok(()),
         };
         let body = Body::Interrupted(Interruption {
             dispatch,
-            cause: self.site.mask.text(split_last_words(cause).0),
+            cause: self.site.mask.text(split_last_words(cause).0).into(),
         });
         self.ledger.append(case, self.key, body, &Blobs::default()).map(drop)
     }
@@ -246,35 +264,11 @@ impl Driver<'_> {
         if case.next() == Next::Rest { Ok(()) } else { Err(Error::failure("stopped by a signal")) }
     }
 
-    /// Puts `tree` up for judgement.
-    pub fn offer(&self, case: &mut Case, tree: &Oid) -> Result<()> {
-        let (offer, blobs) = describe(&self.site.workshop.repo, &self.site.mask, case, tree)?;
-        let diff = String::from_utf8_lossy(&blobs.0[&offer.diff]).into_owned();
-        let count = |sign: char| {
-            diff.lines()
-                .filter(|line| line.starts_with(sign) && !line.starts_with(&sign.to_string().repeat(3)))
-                .count()
-        };
-        let (files, base) = (offer.changed.len(), case.terms().base.short());
-        let size =
-            format!("{files} file{}, +{} -{}", if files == 1 { "" } else { "s" }, count('+'), count('-'));
-        (self.progress)(Progress::Note(format!("Judging tree {} against {base}: {size}", tree.short())));
-        self.ledger.advance(case, |writer, case| {
-            let earlier = self.ledger.on_tree(tree)?.into_iter().filter(|&id| id != case.id).collect();
-            writer.append(case, self.key, Body::Offered(Offer { earlier, ..offer }), &blobs).map(drop)
-        })
+    pub fn offer(&self, case: &mut Case, candidate: &Candidate) -> Result<()> {
+        let offering =
+            Offering::new(&self.site.workshop.repo, self.ledger, &self.site.mask, case, candidate)?;
+        offering.record(case, self.key, self.progress)
     }
-}
-
-fn describe(repo: &Repo, mask: &Mask, case: &Case, tree: &Oid) -> Result<(Offer, Blobs)> {
-    let (change, mut blobs) =
-        (repo.change(&case.terms().base, tree, &case.terms().concealed)?, Blobs::default());
-    repo.keep(tree)?;
-    let diff = blobs.add(mask.bytes(&change.patch));
-    Ok((
-        Offer { tree: tree.clone(), diff, changed: change.paths, opaque: change.opaque, earlier: Vec::new() },
-        blobs,
-    ))
 }
 
 impl Case {

@@ -61,7 +61,7 @@ pub fn land(repo: &Repo, case: &Case) -> Result<Option<Oid>> {
     if !repo.has_object(tree)? {
         return Ok(None);
     }
-    let task = &case.terms().task;
+    let task = &*case.terms().task;
     let subject: String = task.lines().next().unwrap_or_default().chars().take(72).collect();
     let body = if subject == *task { String::new() } else { format!("{task}\n\n") };
     let message = format!("{subject}\n\n{body}Tribunal-Case: {}\n", case.id).replace('\0', "");

@@ -1,8 +1,11 @@
 //! Doing what the rules call for, and appending what came of it.
 
 pub(crate) mod clerk;
+mod deciding;
 mod driver;
+pub mod follow;
 mod landing;
+mod offering;
 mod opening;
 mod packet;
 mod probe;

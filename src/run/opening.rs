@@ -1,10 +1,12 @@
 //! Finding the case that a command means, or freezing a new one.
 
-use super::session::{has_judged, is_over};
+use super::follow::Candidate;
+use super::offering::Offering;
+use super::session::{has_judged, is_left_unfinished, is_over};
 use super::{Range, Session};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Frozen, Oid, Terms, Verdict, WallKind, to_json};
-use crate::ledger::Blobs;
+use crate::events::{Body, Continuation, Digest, Frozen, Oid, Terms, Verdict, WallKind, to_json};
+use crate::ledger::{Blobs, Topic};
 use crate::rules::{Case, Ending};
 use crate::settings::{Drafted, Drafter, Layer, Request};
 
@@ -62,8 +64,9 @@ impl Session<'_> {
         &self,
         drafted: &Drafted,
         start: &Start,
-        tree: Option<&Oid>,
+        candidate: Option<&Candidate>,
     ) -> Result<Case> {
+        let tree = candidate.map(|candidate| &candidate.tree);
         let charter = Digest::of(to_json(&(&drafted.terms, self.key.public())));
         let _turn = self.ledger.queue_for(charter)?;
         let mut open = None;
@@ -87,7 +90,12 @@ impl Session<'_> {
                 continue;
             }
             self.ledger.restore(id, &drafted.blobs)?;
-            if case.has_doer() || tree.is_some_and(|tree| has_judged(&case, tree)) {
+            if case.has_doer() {
+                return self.latest_slice(case);
+            } else if tree.is_some_and(|tree| has_judged(&case, tree)) {
+                if self.is_overtaken(&case, candidate)? {
+                    break;
+                }
                 return self.latest_slice(case);
             }
             // Two branches from one base are two changes; a case with no work yet is for whichever comes.
@@ -104,14 +112,78 @@ impl Session<'_> {
             case_file: drafted.case_file.as_ref().map(|path| path.to_string_lossy().into_owned()),
             requester: self.repo.user_name(),
             wall,
+            continues: None,
         };
-        match open {
-            Some(case) => Ok(case),
-            None => {
-                crate::agent::require_ready(&drafted.terms, &drafted.blobs)?;
-                self.start_case(frozen(self.probed_wall()?.kind), &drafted.blobs)
+        if let Some(case) = open
+            && !self.is_overtaken(&case, candidate)?
+        {
+            return Ok(case);
+        }
+        if let Some(case) = self.left_by_a_doer(&drafted.terms, start)? {
+            return self.latest_slice(case);
+        }
+        crate::agent::require_ready(&drafted.terms, &drafted.blobs)?;
+        self.start_case(frozen(self.probed_wall()?.kind), &drafted.blobs)
+    }
+
+    fn is_overtaken(&self, case: &Case, candidate: Option<&Candidate>) -> Result<bool> {
+        let Some(candidate) =
+            candidate.filter(|_| !case.artifacts.is_empty() && case.terms().series.is_none())
+        else {
+            return Ok(false);
+        };
+        Offering::new(&self.repo, &self.ledger, &self.mask, case, candidate)?
+            .ask(case, |lineage| lineage.has_overtaken(case))
+    }
+
+    /// A run of the same task from the same base that older rules left unfinished.
+    fn left_by_a_doer(&self, terms: &Terms, start: &Start) -> Result<Option<Case>> {
+        let Some(branch) = start.branch.as_ref().filter(|_| !terms.doers.is_empty()) else { return Ok(None) };
+        for id in self.ledger.about(Topic::Branch(branch), 100)? {
+            let first = self.ledger.first_event(id)?;
+            let Body::Frozen(frozen) = &first.body else { continue };
+            if first.author == self.key.public()
+                && (Terms { prompts: terms.prompts, ..frozen.terms.upgraded() }) == *terms
+            {
+                let case = self.ledger.case(id)?;
+                if is_left_unfinished(&case, None) {
+                    return Ok(Some(case));
+                }
             }
         }
+        Ok(None)
+    }
+
+    /// Goes on with a case of older rules, as a new one on the same terms that follows it.
+    pub(super) fn continue_anew(&self, old: &Case) -> Result<Case> {
+        if let Some(started) = self.continuation_of(old)? {
+            return Ok(started);
+        }
+        self.note(format!("Case {} was begun under rules 1, so it goes on as a new case", old.id.short()));
+        let terms = old.terms().upgraded();
+        let draft = Some(old.doer_start().clone()).filter(|draft| old.has_doer() && *draft != terms.base);
+        let (charter, continues) = (charter_of(&terms, old), Some(Continuation { case: old.id, draft }));
+        let wall = self.probed_wall()?.kind;
+        self.start_case(Frozen { terms, charter, continues, wall, ..old.frozen.clone() }, &Blobs::default())
+    }
+
+    fn continuation_of(&self, old: &Case) -> Result<Option<Case>> {
+        for case in self.frozen_as(&old.terms().upgraded(), old)? {
+            if case.frozen.continues.as_ref().is_some_and(|continues| continues.case == old.id) {
+                return Ok(Some(case));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The cases that the operator of `like` has frozen on `terms`, newest first.
+    fn frozen_as(&self, terms: &Terms, like: &Case) -> Result<Vec<Case>> {
+        let mut cases = Vec::new();
+        for id in self.ledger.with_charter(charter_of(terms, like))? {
+            cases.push(self.ledger.case(id)?);
+        }
+        cases.retain(|case| case.operator == like.operator && case.terms() == terms);
+        Ok(cases)
     }
 
     pub(super) fn start_case(&self, frozen: Frozen, blobs: &Blobs) -> Result<Case> {
@@ -128,27 +200,30 @@ impl Session<'_> {
 
     /// The terms of the slice that follows a passed one, and their charter.
     pub(super) fn next_slice(&self, case: &Case) -> Option<(Terms, Digest)> {
-        let terms = case.terms().next_slice(case.id, case.pass()?.1)?;
-        let charter = Digest::of(to_json(&(&terms, case.operator)));
+        let terms = case.terms().next_slice(case.id, case.pass()?.1)?.upgraded();
+        let charter = charter_of(&terms, case);
         Some((terms, charter))
     }
 
-    /// The furthest slice that has been started after `case`, or `case` itself.
+    /// The furthest slice that has been started after `case`, or `case` itself, under the newest rules that it has.
     pub(super) fn latest_slice(&self, mut case: Case) -> Result<Case> {
-        while let Some((terms, charter)) = self.next_slice(&case) {
-            let started = self
-                .ledger
-                .with_charter(charter)?
-                .into_iter()
-                .map(|id| self.ledger.case(id))
-                .collect::<Result<Vec<_>>>()?;
-            let Some(next) =
-                started.into_iter().find(|next| next.operator == case.operator && *next.terms() == terms)
-            else {
-                break;
-            };
+        loop {
+            if case.is_under_rules_1()
+                && let Some(continuation) = self.continuation_of(&case)?
+            {
+                case = continuation;
+            }
+            let Some((terms, _)) = self.next_slice(&case) else { return Ok(case) };
+            let mut started = self.frozen_as(&terms, &case)?;
+            if case.is_under_rules_1() {
+                started.extend(self.frozen_as(&Terms { rules: 1, ..terms }, &case)?);
+            }
+            let Some(next) = started.into_iter().next() else { return Ok(case) };
             case = next;
         }
-        Ok(case)
     }
+}
+
+fn charter_of(terms: &Terms, like: &Case) -> Digest {
+    Digest::of(to_json(&(terms, like.operator)))
 }

@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use super::follow::Candidate;
 use super::landing::land;
+use super::offering::Offering;
 use super::probe::Probe;
 use super::{Driver, Progress};
 use crate::agent::Site;
 use crate::error::{Error, Result};
-use crate::events::{
-    Body, Decision, Digest, Frozen, Oid, Protocol, Reason, Ruling, SecretKey, Verdict, WallKind,
-    WorkspaceTerms,
-};
+use crate::events::{Body, Digest, Frozen, Oid, SecretKey, Verdict, WallKind, WorkspaceTerms};
 use crate::git::{Objects, Repo};
 use crate::home::Home;
 use crate::ledger::{Blobs, Ledger};
@@ -181,10 +180,12 @@ impl<'a> Session<'a> {
                 error.hint("make one, or name where it starts: `--base HEAD~1` reviews the last commit")
             );
         }
+        let revision = range.head.as_deref().unwrap_or("HEAD");
+        let candidate = Candidate::at(&self.repo, tree.clone(), revision, start.commit.as_ref())?;
         // An interrupted round is finished first. If that ends the case, the work needs another.
         for _ in 0..2 {
-            let case = self.find_or_freeze(&drafted, &start, Some(&tree))?;
-            let stop = self.go_on(case, Some(&tree)).await?;
+            let case = self.find_or_freeze(&drafted, &start, Some(&candidate))?;
+            let stop = self.go_on(case, Some(&candidate)).await?;
             if stop.interruption.is_some() || has_judged(&stop.case, &tree) || !is_over(&stop.case) {
                 return Ok(stop);
             }
@@ -238,7 +239,13 @@ impl<'a> Session<'a> {
         }
         // Files that are back at the base are another branch, not a fix.
         let tree = tree.filter(|tree| *tree != terms.base);
-        let stop = self.go_on(case, tree.as_ref()).await?;
+        let at =
+            |tree| Candidate::at(&self.repo, tree, head.unwrap_or("HEAD"), case.frozen.base_commit.as_ref());
+        let candidate = tree.clone().map(at).transpose()?;
+        if let Some(candidate) = &candidate {
+            self.require_its_change(&case, candidate)?;
+        }
+        let stop = self.go_on(case, candidate.as_ref()).await?;
         if tree.is_some_and(|tree| !has_judged(&stop.case, &tree)) && is_over(&stop.case) {
             let error = Error::input(format!(
                 "case {} is over, and your files have changed since",
@@ -249,8 +256,29 @@ impl<'a> Session<'a> {
         Ok(stop)
     }
 
-    /// Drives `case` as far as it goes, on `tree` if it takes one, and on through any later slices.
-    pub async fn go_on(&self, mut case: Case, tree: Option<&Oid>) -> Result<Stop> {
+    /// Other work must not be judged under a case's terms, nor clear its defects.
+    fn require_its_change(&self, case: &Case, candidate: &Candidate) -> Result<()> {
+        if is_over(case) || has_judged(case, &candidate.tree) || !case.terms().paths.is_empty() {
+            return Ok(());
+        }
+        let offering = Offering::new(&self.repo, &self.ledger, &self.mask, case, candidate)?;
+        if offering.ask(case, |lineage| lineage.goes_on_from(case))? {
+            return Ok(());
+        }
+        let branch = case
+            .artifact()
+            .and_then(|artifact| artifact.offer.branch.as_ref())
+            .or(case.frozen.branch.as_ref());
+        let back = branch.map_or("go back to its work".into(), |name| format!("switch to the branch {name}"));
+        Err(Error::input(format!("your files are not on the change that case {} judged", case.id.short()))
+            .hint(format!(
+                "{back} to go on with it; `tribunal review` judges these files in a case of their own"
+            )))
+    }
+
+    /// Drives `case` as far as it goes, on `candidate` if it takes one, and on through any later slices.
+    pub async fn go_on(&self, mut case: Case, candidate: Option<&Candidate>) -> Result<Stop> {
+        let tree = candidate.map(|candidate| &candidate.tree);
         // Even its recorded verdict would read as one on the user's own work.
         if case.operator != self.key.public() {
             let error = Error::input(format!(
@@ -265,7 +293,19 @@ impl<'a> Session<'a> {
         loop {
             let _claim = self.ledger.claim(case.id)?;
             case = self.ledger.case(case.id)?;
-            let worked = self.work_on(&mut case, tree, &mut site).await;
+            let mut candidate = candidate;
+            let left;
+            if is_left_unfinished(&case, tree) {
+                // With no files named, the tree that it stopped on is judged again.
+                left = case.tree().filter(|_| !case.has_doer()).map(|tree| Candidate {
+                    tree: tree.clone(),
+                    branches: Vec::from_iter(case.frozen.branch.clone()),
+                    range: Vec::new(),
+                });
+                candidate = candidate.or(left.as_ref());
+                case = self.continue_anew(&case)?;
+            }
+            let worked = self.work_on(&mut case, candidate, &mut site).await;
             let landed = land(&self.repo, &case)?;
             if let Some(interruption) = worked? {
                 return Ok(Stop { case, interruption: Some(interruption) });
@@ -276,7 +316,10 @@ impl<'a> Session<'a> {
             let (base_commit, frozen) = (landed, case.frozen.clone());
             case = match self.latest_slice(case.clone())? {
                 started if started.id != case.id => started,
-                _ => self.start_case(Frozen { terms, charter, base_commit, ..frozen }, &Blobs::default())?,
+                _ => self.start_case(
+                    Frozen { terms, charter, base_commit, continues: None, ..frozen },
+                    &Blobs::default(),
+                )?,
             };
         }
         if site.is_none() {
@@ -314,11 +357,18 @@ impl<'a> Session<'a> {
     async fn work_on(
         &self,
         case: &mut Case,
-        tree: Option<&Oid>,
+        candidate: Option<&Candidate>,
         site: &mut Option<Site>,
     ) -> Result<Option<Error>> {
+        if case.is_under_rules_1() {
+            return Ok(None);
+        }
+        // A failed check is run again once a command.
+        let mut may_repeat = true;
         loop {
-            let fix = tree.filter(|tree| case.takes_a_fix() && case.is_new(tree));
+            let is_welcome = |tree| case.is_new(tree) || (may_repeat && case.may_check_again(tree));
+            let fix = candidate.filter(|candidate| case.takes_a_fix() && is_welcome(&candidate.tree));
+            may_repeat = false;
             if self.approves_fixes && fix.is_none() && self.approve_fixes(case)? {
                 continue;
             }
@@ -336,7 +386,7 @@ impl<'a> Session<'a> {
                 progress: self.progress,
                 checks_elsewhere: self.checks_elsewhere,
             };
-            fix.map(|tree| driver.offer(case, tree)).transpose()?;
+            fix.map(|candidate| driver.offer(case, candidate)).transpose()?;
             if let Err(interruption) = driver.drive(case).await {
                 return Ok(Some(interruption));
             }
@@ -345,59 +395,20 @@ impl<'a> Session<'a> {
             }
         }
     }
-
-    fn approve_fixes(&self, case: &mut Case) -> Result<bool> {
-        let reasons =
-            case.verdict().filter(|_| case.terms().protocol == Protocol::Twin && case.ending.is_none());
-        let unapproved =
-            reasons.into_iter().flat_map(|judgement| &judgement.reasons).filter_map(|reason| match reason {
-                Reason::Unapproved(id) => Some(Ruling::Fix(*id)),
-                _ => None,
-            });
-        let decision =
-            Decision { rulings: unapproved.collect(), reason: "Approved ahead, with --yes".into() };
-        let has_any = !decision.rulings.is_empty();
-        has_any
-            .then(|| self.ledger.append(case, &self.key, Body::Decided(decision), &Blobs::default()))
-            .transpose()?;
-        Ok(has_any)
-    }
-
-    /// Signs a person's decision with `key`, and records the verdict that follows. Nothing is run.
-    pub fn decide(&self, id: Digest, key: &SecretKey, mut decision: Decision) -> Result<Case> {
-        let _claim = self.ledger.claim(id)?;
-        let mut case = self.ledger.case(id)?;
-        if !case.may_decide(key.public()) {
-            let error = Error::input(format!(
-                "the key {} may not decide case {}",
-                key.public().fingerprint(),
-                id.short()
-            ));
-            return Err(error.hint(
-                "only its operator may, and those who were `[[signers]]` with `approve` when it was frozen",
-            ));
-        }
-        decision.reason = self.mask.text(&decision.reason);
-        for ruling in &mut decision.rulings {
-            if let Ruling::Answer(answer) = ruling {
-                *answer = self.mask.text(answer);
-            }
-        }
-        let appended = self.ledger.append(&mut case, key, Body::Decided(decision), &Blobs::default());
-        appended.map_err(|error| Error {
-            hint: error
-                .hint
-                .or_else(|| Some(format!("`tribunal show {}` lists what can be decided", id.short()))),
-            ..error
-        })?;
-        case.pass().map(|_| land(&self.repo, &case)).transpose()?;
-        Ok(case)
-    }
 }
 
 /// Whether the case's standing result, or its work in hand, is about `tree`.
 pub(super) fn has_judged(case: &Case, tree: &Oid) -> bool {
     case.judged_tree() == Some(tree)
+}
+
+/// A case of older rules that has work to do, or would take `tree`. The runner knows only the newest.
+pub(super) fn is_left_unfinished(case: &Case, tree: Option<&Oid>) -> bool {
+    let has_failed = case.artifact().and_then(|artifact| artifact.checked.as_ref()).is_some_and(|checked| {
+        checked.setup_failed() || checked.checks.iter().any(|check| !check.run.passed())
+    });
+    let takes_it = |tree| case.takes_a_fix() && (case.is_new(tree) || has_failed);
+    case.is_under_rules_1() && (case.next() != Next::Rest || tree.is_some_and(takes_it))
 }
 
 /// It holds nothing against any later tree, and will take none.

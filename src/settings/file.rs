@@ -172,6 +172,8 @@ pub struct SliceEntry {
 pub struct GateEntry {
     /// The last commit before the project adopted tribunal.
     pub since: Option<String>,
+    /// The oldest version of the rules under which a case counts.
+    pub rules: u32,
     /// Counts verdicts in which no model sat.
     pub mechanical: bool,
     /// Asks for voices of more than one model family.

@@ -114,7 +114,7 @@ impl Drafter<'_> {
         };
         let criterion = |(number, entry): (usize, &CriterionEntry)| Criterion {
             id: entry.id.clone().unwrap_or_else(|| format!("AC{number}")),
-            text: tidy(&entry.text),
+            text: tidy(&entry.text).into(),
         };
         let mut criteria: Vec<Criterion> = (1..).zip(criteria).map(criterion).collect();
         criteria.extend(criteria.is_empty().then(|| Criterion { id: "AC1".into(), text: only.into() }));
@@ -149,7 +149,7 @@ impl Drafter<'_> {
         };
         Ok(Slice {
             checks: (1..).zip(checks).map(&mut check).collect::<Result<_>>()?,
-            task,
+            task: task.into(),
             criteria,
             budget,
         })

@@ -5,13 +5,14 @@
 mod git;
 mod postgres;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid, to_json};
+use crate::events::{Digest, Oid, Sharing, to_json};
 use crate::git::Repo;
 use crate::ledger::{Imported, Ledger, Parcel};
 use crate::rules::Record;
@@ -87,6 +88,43 @@ pub struct Pushed {
     pub kept_back: usize,
     /// Records that were found to have two histories.
     pub forked: BTreeSet<Digest>,
+}
+
+/// Says which of a record's blobs leave the machine with it.
+pub struct Outlet<'a> {
+    ledger: &'a Ledger,
+    repo: &'a Repo,
+    scope: Scope,
+    committed: OnceCell<Result<BTreeSet<Oid>>>,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(ledger: &'a Ledger, repo: &'a Repo, scope: Scope) -> Self {
+        Self { ledger, repo, scope, committed: OnceCell::new() }
+    }
+
+    fn committed(&self) -> Result<&BTreeSet<Oid>> {
+        self.committed.get_or_init(|| self.repo.committed_trees()).as_ref().map_err(Error::clone)
+    }
+
+    /// Whether text that was first recorded in `case` may leave: only where that case itself would.
+    pub fn may_show(&self, case: Digest) -> Result<bool> {
+        if self.scope.uncommitted || !self.ledger.has(case)? {
+            return Ok(self.scope.uncommitted);
+        }
+        let committed = self.committed()?;
+        Ok(self.ledger.case(case)?.judged_tree().is_some_and(|tree| committed.contains(tree)))
+    }
+
+    pub fn parcel(&self, id: Digest) -> Result<Parcel> {
+        let known = std::cell::RefCell::new(BTreeMap::new());
+        self.ledger.parcel(id, &|sharing| match sharing {
+            Sharing::Inherited(origin) => {
+                known.borrow_mut().entry(origin).or_insert_with(|| self.may_show(origin)).clone()
+            }
+            _ => Ok(self.scope.everything),
+        })
+    }
 }
 
 /// Those of `ids` that may leave the machine, and how many may not.
@@ -210,11 +248,10 @@ pub fn pull_for(ledger: &Ledger, remote: &mut dyn Remote, trees: &[Oid]) -> Resu
         }
         for (version, parcel) in lacking.iter().zip(fetch(remote, &lacking)) {
             let refused = |error| Error::failure(error).at(format_args!("case {}", version.record.short()));
-            follow(
-                parcel
-                    .and_then(|parcel| ledger.fold_parcel(&parcel).map_err(refused))
-                    .map_err(with_way_on)?,
-            );
+            let parcel = parcel.map_err(with_way_on)?;
+            if !parcel.is_newer() {
+                follow(ledger.fold_parcel(&parcel).map_err(|error| with_way_on(refused(error)))?);
+            }
         }
     }
     take(ledger, remote, found)
@@ -243,7 +280,7 @@ pub fn push(
         }
         Ok::<_, Error>(unsent)
     };
-    let committed = repo.committed_trees()?;
+    let outlet = Outlet::new(ledger, repo, scope);
     let (mut sequels, mut others) = (BTreeSet::new(), Vec::new());
     for id in unsent(ids)? {
         match theirs.get(&id) {
@@ -251,11 +288,11 @@ pub fn push(
             _ => others.push(id),
         }
     }
-    let (mut chosen, kept_back) = shareable(ledger, others, &committed, scope)?;
+    let (mut chosen, kept_back) = shareable(ledger, others, outlet.committed()?, scope)?;
     chosen.extend(&sequels - &BTreeSet::from_iter(chosen.clone()));
     let (chosen, mut batch, mut bytes) = (unsent(chosen)?, Vec::new(), 0);
     for (number, &id) in (1..).zip(&chosen) {
-        let outgoing = pack(ledger, id, &committed, scope).map_err(|error| {
+        let outgoing = pack(&outlet, id).map_err(|error| {
             let hint = format!("`tribunal replay` says more; `--skip {}` sends the others", id.short());
             error.at(format_args!("case {}", id.short())).hint(hint)
         })?;
@@ -285,9 +322,10 @@ fn adds_no_tree(ledger: &Ledger, id: Digest, theirs: &[Version]) -> Result<bool>
     Ok(false)
 }
 
-fn pack(ledger: &Ledger, id: Digest, committed: &BTreeSet<Oid>, scope: Scope) -> Result<Outgoing> {
+fn pack(outlet: &Outlet, id: Digest) -> Result<Outgoing> {
+    let committed = outlet.committed()?;
     // Replayed, since a record that does not hold could never be taken off the remote again.
-    let (record, parcel) = (ledger.replay(id)?.record, ledger.parcel(id, scope.everything)?);
+    let (record, parcel) = (outlet.ledger.replay(id)?.record, outlet.parcel(id)?);
     let passed = record.as_case().and_then(|case| Some([&case.terms().base, case.pass()?.1]));
     Ok(Outgoing {
         version: version_of(&parcel).ok_or_else(|| Error::failure("a record has no events"))?,

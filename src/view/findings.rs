@@ -7,17 +7,26 @@ use serde::Serialize;
 
 use super::outcome::output_tail;
 use crate::error::Result;
-use crate::events::{Citation, Decimal, FindingId, Oid, Position, Remedy, Severity, Source, Step};
+use crate::events::{Citation, Decimal, Digest, FindingId, Oid, Position, Remedy, Severity, Source, Step};
 use crate::ledger::Ledger;
 use crate::rules::{Case, Finding, Mark, State};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct FindingView {
     pub id: FindingId,
+    /// The first finding that tells of the same problem. Screens and reports use this id.
+    pub group: FindingId,
     pub title: String,
     pub state: State,
+    /// It still bears on the work.
+    pub stands: bool,
+    /// A person accepted it as a caveat, in an earlier case.
+    pub accepted: bool,
     pub mark: Option<Mark>,
+    /// 0 where it was inherited.
     pub round: usize,
+    /// The earlier case that raised it.
+    pub inherited_from: Option<Digest>,
     /// The artifact that it was raised on.
     pub tree: Oid,
     pub seat: String,
@@ -32,12 +41,15 @@ pub struct FindingView {
     pub repro: Option<ReproView>,
     /// Other seats' findings that are the same defect.
     pub matches: Vec<FindingId>,
-    /// The first of its group, where that is another finding.
+    /// The weightiest of its group, which speaks for it, where that is another finding.
     pub shown_with: Option<FindingId>,
     /// Other seats' answers to it.
     pub answers: Vec<AnswerView>,
     /// Why it was refuted, or what a person gave as the reason for ruling on it.
     pub why: Option<String>,
+    /// Its place among the case's findings, whatever id it is shown under.
+    #[serde(skip)]
+    pub index: usize,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -56,6 +68,10 @@ pub struct ReproView {
     pub script: String,
     pub shows: String,
     pub reproduced: bool,
+    /// It fired on the artifact and not on the base.
+    pub introduced: bool,
+    /// Why it was run and does not count.
+    pub why_not: Option<String>,
     /// The end of what it printed on the artifact; null where it was not run.
     pub output: Option<String>,
 }
@@ -78,7 +94,7 @@ impl EvidenceView {
             path: place.map_or(&citation.path, |place| &place.path).clone(),
             line: place.map(|place| place.first_line()).or(citation.line),
             last_line: place.map(|place| place.last_line()),
-            quote: citation.quote.clone(),
+            quote: citation.quote.to_string(),
             located: place.map(|place| place.source),
         }
     }
@@ -92,58 +108,98 @@ impl EvidenceView {
 
 impl FindingView {
     pub(super) fn all(case: &Case, ledger: &Ledger) -> Result<Vec<Self>> {
-        let groups = case.grouped(case.findings.iter());
-        let firsts: BTreeMap<_, _> =
-            groups.iter().flat_map(|group| group[1..].iter().map(|other| (other.id, group[0].id))).collect();
+        let mut leads = BTreeMap::new();
+        for group in case.grouped(case.findings.iter()) {
+            leads.extend(group[1..].iter().map(|other| (other.id, group[0])));
+        }
         case.findings
             .iter()
-            .map(|finding| Self::of(case, ledger, finding, firsts.get(&finding.id).copied()))
+            .map(|finding| Self::of(case, ledger, finding, leads.get(&finding.id).copied()))
             .collect()
     }
 
-    fn of(case: &Case, ledger: &Ledger, finding: &Finding, shown_with: Option<FindingId>) -> Result<Self> {
+    fn of(case: &Case, ledger: &Ledger, finding: &Finding, lead: Option<&Finding>) -> Result<Self> {
         let (claim, name) = (&finding.claim, |seat: usize| case.terms().seats[seat].name.clone());
         let output =
             claim.runs.as_ref().map(|runs| output_tail(ledger, runs.artifact.run.output)).transpose()?;
-        let ruled = finding.ruled.map(|index| &case.decisions[index]);
+        let ruled = finding.ruled.as_ref().map(|ruled| ("ruled", ruled));
+        let ruled = finding.accepted.as_ref().map(|ruled| ("accepted it", ruled)).or(ruled);
+        let said = finding.said.iter().map(|(seat, words)| format!("{seat}: {words}"));
+        let scenario: Vec<String> = Some(claim.scenario.to_string())
+            .filter(|text| !text.is_empty())
+            .into_iter()
+            .chain(said)
+            .collect();
+        // Seats write `ac1` for AC1.
+        let criterion = claim.criterion.as_ref().map(|named| {
+            let frozen =
+                case.terms().criteria.iter().find(|criterion| criterion.id.eq_ignore_ascii_case(named));
+            frozen.map_or(named, |criterion| &criterion.id).clone()
+        });
         Ok(Self {
             id: finding.id,
-            title: claim.title.clone(),
+            index: finding.id.0 - 1,
+            group: lead.unwrap_or(finding).group,
+            title: claim.title.to_string(),
+            stands: case.stands(finding),
+            accepted: finding.accepted.is_some(),
+            inherited_from: finding.inherited_from,
             state: finding.state,
             mark: finding.mark,
             round: finding.round,
             tree: finding.tree.clone(),
-            seat: name(finding.seat),
+            seat: finding.by.clone(),
             severity: claim.severity,
             remedy: claim.remedy,
-            criterion: claim.criterion.clone(),
+            criterion,
             dimension: claim.dimension.clone(),
             confidence: claim.confidence,
-            scenario: claim.scenario.clone(),
-            fix: claim.fix.clone(),
+            scenario: scenario.join("\n"),
+            fix: claim.fix.to_string(),
             evidence: claim.evidence.iter().map(EvidenceView::of).collect(),
             repro: (claim.repro.clone()).map(|repro| ReproView {
-                script: repro.script,
-                shows: repro.shows,
+                script: repro.script.to_string(),
+                shows: repro.shows.to_string(),
+                introduced: claim.runs.as_ref().is_some_and(|runs| runs.is_introduced()),
+                why_not: claim.why_not_reproduced(),
                 reproduced: claim.is_reproduced(),
                 output,
             }),
             matches: finding.matches.clone(),
-            shown_with,
+            shown_with: lead.map(|lead| lead.id),
             answers: (finding.reactions.iter())
                 .map(|reaction| AnswerView {
                     seat: name(reaction.seat),
                     step: reaction.step,
                     position: reaction.response.position,
                     supported: reaction.is_supported(),
-                    reason: reaction.response.reason.clone(),
+                    reason: reaction.response.reason.to_string(),
                     evidence: reaction.response.evidence.iter().map(EvidenceView::of).collect(),
                 })
                 .collect(),
-            why: (ruled
-                .map(|made| format!("{} ruled: {}", case.person_name(made.author), made.decision.reason)))
-            .or_else(|| (finding.state == State::Refuted).then(|| claim.why_refuted())),
+            why: ruled
+                .map(|(did, ruled)| {
+                    let place = if ruled.case == case.id {
+                        String::new()
+                    } else {
+                        format!(", in case {}", ruled.case.short())
+                    };
+                    format!("{} {did}{place}: {}", ruled.name, ruled.reason)
+                })
+                .or_else(|| (finding.state == State::Refuted).then(|| claim.why_refuted())),
         })
+    }
+
+    /// Such as `in round 2`.
+    pub fn when(&self) -> String {
+        self.inherited_from
+            .map_or(format!("in round {}", self.round), |case| format!("in case {}", case.short()))
+    }
+
+    pub(super) fn withhold(&mut self) {
+        (self.title, self.repro, self.why) = ("[withheld]".into(), None, None);
+        (self.scenario, self.fix) = Default::default();
+        self.evidence.iter_mut().for_each(|evidence| evidence.quote.clear());
     }
 
     pub fn is_defect(&self) -> bool {

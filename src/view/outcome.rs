@@ -11,7 +11,7 @@ use crate::events::{
 };
 use crate::ledger::Ledger;
 use crate::rules::{
-    self, Case, Consensus, DispatchEnd, Ending, Independence, Pass, Round, Setback, Spending,
+    self, Case, Consensus, DispatchEnd, Elapsed, Ending, Independence, Pass, Round, Setback, Spending,
 };
 
 /// How much of the end of a failed check's or a script's output is shown.
@@ -20,6 +20,12 @@ const OUTPUT_LINES: usize = 20;
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Outcome {
     pub case: Digest,
+    /// The version of the rules that it is judged under.
+    pub rules: u32,
+    /// Earlier cases on the same change, oldest first.
+    pub follows: Vec<Digest>,
+    /// Those cases, and what came from them, in words.
+    pub lineage: Option<String>,
     /// Null while the case is under way.
     pub verdict: Option<Verdict>,
     /// The protocol's own word for the verdict, where it has one.
@@ -38,6 +44,8 @@ pub struct Outcome {
     pub dispatches: u32,
     pub budget: Budget,
     pub spent: Spending,
+    /// By the clock, over all its rounds.
+    pub elapsed: Elapsed,
     pub base: Oid,
     pub tree: Option<Oid>,
     /// Where a doer's result is.
@@ -48,6 +56,8 @@ pub struct Outcome {
     /// Where not empty, only these files were judged.
     pub paths: Vec<String>,
     pub changed: Vec<String>,
+    /// Changed files that no seat could read.
+    pub unread: Vec<String>,
     pub independence: Independence,
     /// A trial was allowed the doer's own model family.
     pub same_family: bool,
@@ -77,6 +87,9 @@ pub struct Outcome {
     pub waiting: Vec<String>,
     pub slices: Vec<SliceView>,
     pub next: Vec<NextView>,
+    /// The weightiest finding of each group, under the group's id.
+    #[serde(skip)]
+    problems: Vec<FindingView>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -94,6 +107,8 @@ pub struct CheckView {
     pub run: Option<String>,
     /// Null until it has run.
     pub passed: Option<bool>,
+    /// It has also failed on this tree.
+    pub failed_before: bool,
     pub timed_out: bool,
     pub millis: Option<u64>,
     /// The end of a failed check's output.
@@ -194,7 +209,7 @@ impl Outcome {
         let (terms, judgement) = (case.terms(), case.verdict());
         let overall = judgement.and_then(|judgement| judgement.overall);
         let question = match &case.doer.setback {
-            Some(Setback::Asks(words) | Setback::Blocked(words)) => Some(words.clone()),
+            Some(Setback::Asks(words) | Setback::Blocked(words)) => Some(words.to_string()),
             _ => None,
         };
         let concerns = case.doer.builds.iter().flat_map(|build| &build.concerns);
@@ -204,8 +219,21 @@ impl Outcome {
             .filter(|seat| seat.is_away())
             .map(|seat| seat.name.clone())
             .collect();
+        let findings = FindingView::all(case, ledger)?;
+        let leads = findings.iter().filter(|finding| finding.shown_with.is_none());
+        let mut problems: Vec<_> = leads.map(|lead| FindingView { id: lead.group, ..lead.clone() }).collect();
+        problems.sort_by_key(|problem| problem.id);
+        let offer = case.artifact().map(|artifact| &artifact.offer);
+        let unread =
+            offer.iter().flat_map(|offer| offer.opaque.iter().map(|file| &file.path).chain(&offer.media));
         Ok(Self {
             case: case.id,
+            rules: terms.rules,
+            follows: case.follows().collect(),
+            lineage: words::lineage(case),
+            elapsed: case.elapsed(),
+            unread: unread.cloned().collect(),
+            problems,
             verdict: judgement.map(|judgement| judgement.verdict),
             status: case.status(),
             pass: case.pass().map(|(pass, _)| pass),
@@ -223,7 +251,7 @@ impl Outcome {
             branch: None,
             protocol: terms.protocol,
             rubric: terms.rubric.name.clone(),
-            task: terms.task.clone(),
+            task: terms.task.to_string(),
             paths: terms.paths.clone(),
             changed: case.artifact().map(|artifact| artifact.offer.changed.clone()).unwrap_or_default(),
             independence: rules::independence(terms),
@@ -236,14 +264,14 @@ impl Outcome {
             criteria: (terms.criteria.iter())
                 .map(|c| CriterionView {
                     id: c.id.clone(),
-                    text: c.text.clone(),
+                    text: c.text.to_string(),
                     vouched_by: case.vouched_by(c),
                 })
                 .collect(),
             checks: checks(case, ledger)?,
             seats: seats(case),
             scores: case.round().map(|round| scores(case, round)).unwrap_or_default(),
-            findings: FindingView::all(case, ledger)?,
+            findings,
             history: history(case),
             work: case.dispatches.iter().map(DispatchView::of).collect(),
             decisions: (case.decisions.iter())
@@ -252,12 +280,12 @@ impl Outcome {
                     key: made.author,
                     time: made.time,
                     rulings: made.decision.rulings.clone(),
-                    reason: made.decision.reason.clone(),
+                    reason: made.decision.reason.to_string(),
                 })
                 .collect(),
             question,
             concerns: concerns.map(|concern| format!("{}: {}", concern.kind, concern.text)).collect(),
-            interruptions: case.interruptions.clone(),
+            interruptions: case.interruptions.iter().map(ToString::to_string).collect(),
             next: words::next_steps(case, &waiting),
             waiting,
             slices: slices(case, ledger)?,
@@ -270,18 +298,26 @@ impl Outcome {
         self.next = words::handoff_steps(self.case, &self.waiting);
     }
 
-    /// The first of each group of matching findings.
-    pub fn distinct_findings(&self) -> impl Iterator<Item = &FindingView> {
-        self.findings.iter().filter(|finding| finding.shown_with.is_none())
+    /// Takes out the words of findings that came from cases which may not be shown.
+    pub fn withhold(&mut self, may_be_shown: &dyn Fn(Digest) -> Result<bool>) -> Result<()> {
+        for finding in self.findings.iter_mut().chain(&mut self.problems) {
+            if let Some(origin) = finding.inherited_from
+                && !may_be_shown(origin)?
+            {
+                finding.withhold();
+            }
+        }
+        Ok(())
     }
 
-    /// The other findings of `first`'s group.
-    pub fn shown_with<'a>(&'a self, first: &'a FindingView) -> impl Iterator<Item = &'a FindingView> {
-        first
-            .matches
-            .iter()
-            .map(|id| &self.findings[id.0 - 1])
-            .filter(|other| other.shown_with == Some(first.id))
+    /// Each problem once: the weightiest finding of its group, under the group's id.
+    pub fn distinct_findings(&self) -> impl Iterator<Item = &FindingView> {
+        self.problems.iter()
+    }
+
+    /// The other findings of `lead`'s group.
+    pub fn shown_with<'a>(&'a self, lead: &'a FindingView) -> impl Iterator<Item = &'a FindingView> {
+        self.findings.iter().filter(|other| other.group == lead.group && other.index != lead.index)
     }
 }
 
@@ -289,7 +325,7 @@ impl DispatchView {
     fn of(dispatch: &rules::DispatchRecord) -> Self {
         let (usage, interrupted) = match &dispatch.end {
             Some(DispatchEnd::Answered { usage, .. }) => (Some(usage.clone()), None),
-            Some(DispatchEnd::Interrupted(cause)) => (None, Some(cause.clone())),
+            Some(DispatchEnd::Interrupted(cause)) => (None, Some(cause.to_string())),
             None => (None, None),
         };
         Self { call: dispatch.call.clone(), started: dispatch.started, usage, interrupted }
@@ -297,7 +333,8 @@ impl DispatchView {
 }
 
 pub(super) fn output_tail(ledger: &Ledger, output: Digest) -> Result<String> {
-    let output = ledger.text(output)?;
+    let output = ledger.shared_blob(output)?.unwrap_or_else(|| "[withheld]".into());
+    let output = String::from_utf8_lossy(&output);
     let lines: Vec<&str> = output.trim_end().lines().collect();
     Ok(lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n"))
 }
@@ -321,6 +358,8 @@ fn checks(case: &Case, ledger: &Ledger) -> Result<Vec<CheckView>> {
             id: id.into(),
             run: command.map(Into::into),
             passed: run.map(|run| run.passed()),
+            failed_before: run.is_some_and(|run| run.passed())
+                && case.tree().is_some_and(|tree| case.has_failed(tree, id)),
             timed_out: run.is_some_and(|run| run.exit.is_none()),
             millis: run.map(|run| run.millis),
             output: failed.map(|run| output_tail(ledger, run.output)).transpose()?,
@@ -358,7 +397,7 @@ fn seats(case: &Case) -> Vec<SeatView> {
             voice: seat.voice,
             remote: seat.remote,
             unwalled: answers.clone().any(|(_, wall)| wall == WallKind::None),
-            summary: review.map(|review| review.summary.clone()).filter(|summary| !summary.is_empty()),
+            summary: review.map(|review| review.summary.to_string()).filter(|summary| !summary.is_empty()),
             recommendation: review.and_then(|review| review.recommendation),
             faults: tries.filter_map(|tried| tried.fault.clone()).collect(),
         }
@@ -376,7 +415,7 @@ fn scores(case: &Case, round: &Round) -> Vec<ScoreView> {
             confidence: vote.score.confidence,
             dissent: vote.thrown_out.is_none() && tally.dissent.contains(&vote.score.score),
             thrown_out: vote.thrown_out,
-            rationale: vote.score.rationale.clone(),
+            rationale: vote.score.rationale.to_string(),
         };
         ScoreView {
             dimension: dimension.name.clone(),
@@ -409,7 +448,7 @@ fn slices(case: &Case, ledger: &Ledger) -> Result<Vec<SliceView>> {
     let mut views: Vec<_> = series
         .slices
         .iter()
-        .map(|s| SliceView { task: s.task.clone(), case: None, verdict: None, tree: None })
+        .map(|s| SliceView { task: s.task.to_string(), case: None, verdict: None, tree: None })
         .collect();
     let mut slice = Some(case.clone());
     for view in views.iter_mut().take(series.index + 1).rev() {

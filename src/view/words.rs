@@ -3,8 +3,8 @@
 use std::mem::discriminant;
 
 use super::NextView;
-use crate::events::{Judgement, Reason, Ruling, Usage, Verdict};
-use crate::rules::{Case, Choice, Ending, Move, Setback};
+use crate::events::{Decimal, Judgement, Reason, Ruling, Usage, Verdict};
+use crate::rules::{Case, Choice, Elapsed, Ending, Finding, Move, Setback, State};
 
 pub const GATE_COMMAND: &str = "tribunal gate";
 const MAX_NAMED: usize = 12;
@@ -49,10 +49,21 @@ pub fn duration(millis: u64) -> String {
     }
 }
 
+/// Such as `1 min 5 s (agents 50.0 s, checks 3.0 s, scripts 12.0 s)`.
+pub fn elapsed(elapsed: &Elapsed) -> String {
+    let [total, agents, checks, scripts] =
+        [elapsed.total_ms, elapsed.agents_ms, elapsed.checks_ms, elapsed.scripts_ms].map(duration);
+    format!("{total} (agents {agents}, checks {checks}, scripts {scripts})")
+}
+
 /// Time, and tokens and money where they are known.
-pub fn cost(millis: u64, tokens: u64, cost: Option<crate::events::Decimal>) -> String {
+pub fn cost(millis: u64, tokens: u64, cost: Option<Decimal>) -> String {
+    with_cost(duration(millis), tokens, cost)
+}
+
+pub fn with_cost(time: String, tokens: u64, cost: Option<Decimal>) -> String {
     let parts = [
-        Some(duration(millis)),
+        Some(time),
         (tokens > 0).then(|| count(tokens, "token")),
         cost.map(|cost| format!("${:.2}", f64::from(cost))),
     ];
@@ -65,6 +76,60 @@ impl Usage {
     }
 }
 
+fn some_of(mut names: Vec<String>) -> String {
+    if names.len() > MAX_NAMED {
+        let more = names.drain(MAX_NAMED..).count();
+        names.push(format!("and {more} more"));
+    }
+    names.join(", ")
+}
+
+fn group_ids<'a>(case: &'a Case, findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
+    case.grouped(findings).iter().map(|group| group[0].group.to_string()).collect()
+}
+
+/// Which cases this one follows, and what it brought along from them.
+pub fn lineage(case: &Case) -> Option<String> {
+    let follows: Vec<_> = case.follows().collect();
+    let mut text = format!("Follows case {}", follows.last()?.short());
+    if follows.len() > 1 {
+        text += &format!(" and {} before it", follows.len() - 1);
+    }
+    let mut brought = [("defect", 0), ("ruling", 0), ("earlier fix", 0)];
+    let offers = case.artifacts.iter().flat_map(|artifact| &artifact.offer.heritage.findings);
+    let mut groups = std::collections::BTreeMap::new();
+    for inherited in offers {
+        let is_ruled =
+            inherited.accepted.is_some() || matches!(inherited.state, State::Dismissed | State::Deferred);
+        let kind = if is_ruled { 1 } else { 2 * usize::from(inherited.fix.is_some()) };
+        groups
+            .entry(inherited.group)
+            .and_modify(|known: &mut usize| *known = kind.min(*known))
+            .or_insert(kind);
+    }
+    groups.into_values().for_each(|kind| brought[kind].1 += 1);
+    let parts = brought.iter().filter(|(_, number)| *number > 0);
+    let parts: Vec<String> =
+        parts.map(|&(noun, number)| count(number, noun).replace("fixs", "fixes")).collect();
+    Some(if parts.is_empty() { text } else { format!("{text}, and brings along {}", parts.join(", ")) })
+}
+
+/// What a verdict must tell of, although it does not rest on it.
+fn remarks(case: &Case) -> Vec<String> {
+    let Some(artifact) = case.artifact() else { return Vec::new() };
+    let checks = artifact.checked.iter().flat_map(|checked| &checked.checks);
+    let flaky =
+        checks.filter(|check| check.run.passed() && check.again.is_some()).map(|check| check.id.clone());
+    let accepted = case.findings.iter().filter(|finding| finding.accepted.is_some() && case.stands(finding));
+    let lists = [
+        ("Failed on this tree before, and then passed twice running", flaky.collect()),
+        ("Accepted by a person in an earlier case", group_ids(case, accepted)),
+        ("Media that no seat looked at", artifact.offer.media.clone()),
+    ];
+    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    lists.map(|(lead, names)| format!("{lead}: {}", some_of(names))).collect()
+}
+
 /// One sentence for each kind of reason.
 pub fn reasons(case: &Case, judgement: &Judgement) -> Vec<String> {
     let mut kinds: Vec<Vec<&Reason>> = Vec::new();
@@ -75,20 +140,19 @@ pub fn reasons(case: &Case, judgement: &Judgement) -> Vec<String> {
         }
     }
     let sentence = |kind: &Vec<&Reason>| {
-        let mut subjects: Vec<String> =
+        let subjects: Vec<String> =
             kind.iter().filter_map(|reason| describe(case, judgement, reason).1).collect();
-        if subjects.len() > MAX_NAMED {
-            let more = subjects.drain(MAX_NAMED..).count();
-            subjects.push(format!("and {more} more"));
-        }
         let lead = describe(case, judgement, kind[0]).0;
-        if subjects.is_empty() { lead } else { format!("{lead}: {}", subjects.join(", ")) }
+        if subjects.is_empty() { lead } else { format!("{lead}: {}", some_of(subjects)) }
     };
     let mut sentences: Vec<String> = kinds.iter().map(sentence).collect();
     if sentences.is_empty() {
         let scored = if judgement.overall.is_some() { "The scores meet the target, no" } else { "No" };
-        sentences.push(format!("{scored} defect stands, and every criterion is vouched for"));
+        let is_accepted = |finding: &Finding| finding.claim.is_defect() && case.stands(finding);
+        let other = if case.findings.iter().any(is_accepted) { " other" } else { "" };
+        sentences.push(format!("{scored}{other} defect stands, and every criterion is vouched for"));
     }
+    sentences.extend(remarks(case));
     sentences.extend(match &case.ending {
         Some(Ending::Accepted(accepted)) if accepted.verdict == Verdict::Ship => {
             Some("A person approved it".into())
@@ -111,7 +175,7 @@ pub fn describe(case: &Case, judgement: &Judgement, reason: &Reason) -> (String,
     match reason {
         Reason::Abandoned => alone("A person abandoned the case"),
         Reason::Interrupted => {
-            of("One step was interrupted three times", &case.interruptions.last().map_or("", String::as_str))
+            of("One step was interrupted three times", &case.interruptions.last().map_or("", |cause| cause))
         }
         Reason::Spent(budget) => of("A budget is spent", budget),
         Reason::Unfinished => alone("The work on this tree is not finished"),
@@ -120,7 +184,10 @@ pub fn describe(case: &Case, judgement: &Judgement, reason: &Reason) -> (String,
         Reason::NothingBuilt => match &case.doer.setback {
             Some(Setback::NoAnswer(why)) => of("Nothing has been built", why),
             Some(Setback::NothingNew) => of("Nothing has been built", &"the doer changed no file"),
-            Some(Setback::Concerns(concerns)) => of("The doer still has concerns", &concerns.join("; ")),
+            Some(Setback::Concerns(concerns)) => of(
+                "The doer still has concerns",
+                &concerns.iter().map(|concern| &**concern).collect::<Vec<_>>().join("; "),
+            ),
             _ => alone("Nothing has been built"),
         },
         Reason::NoRoundLeft => alone("No round is left"),

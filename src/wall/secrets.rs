@@ -75,6 +75,8 @@ pub fn is_secret(name: &OsStr, value: &OsStr) -> bool {
 pub struct Mask {
     finder: Option<AhoCorasick>,
     labels: Vec<String>,
+    /// What each of `labels` stands for.
+    values: Vec<String>,
 }
 
 impl Mask {
@@ -94,7 +96,7 @@ impl Mask {
             }
         }
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&patterns);
-        Self { finder: finder.ok().filter(|_| !patterns.is_empty()), labels }
+        Self { finder: finder.ok().filter(|_| !patterns.is_empty()), labels, values: patterns }
     }
 
     pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
@@ -117,6 +119,16 @@ impl Mask {
 
     pub fn text(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    }
+
+    /// The values that `label` may stand for.
+    pub fn values_of(&self, label: &str) -> Vec<&str> {
+        self.labels
+            .iter()
+            .zip(&self.values)
+            .filter(|(ours, _)| *ours == label)
+            .map(|(_, value)| &**value)
+            .collect()
     }
 
     /// The label of a secret in `bytes`, if there is one.

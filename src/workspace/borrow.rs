@@ -1,15 +1,18 @@
 //! Lending installed dependencies to a workspace, so that its tests run on its own code and not the checkout's.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use globset::{GlobBuilder, GlobSet};
 
 use super::python::own_installs;
+use super::spare::{Manifest, Spare};
 use super::{Workshop, Workspace};
 use crate::error::{Context, Result};
 use crate::events::WorkspaceTerms;
@@ -31,6 +34,8 @@ pub struct Lender {
     paths: Vec<PathBuf>,
     /// Keeps a prepared workspace's files alive.
     prepared: Option<Workspace>,
+    /// Used copies of each of `paths`.
+    spares: Mutex<HashMap<PathBuf, Vec<Spare>>>,
 }
 
 impl Lender {
@@ -53,7 +58,13 @@ impl Lender {
         let mut paths: Vec<PathBuf> = ignored.filter(|path| wanted.is_match(path)).collect();
         paths.sort();
         paths.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok(Self { files: repo.root.clone(), known_as: repo.root.clone(), paths, prepared: None })
+        Ok(Self {
+            files: repo.root.clone(),
+            known_as: repo.root.clone(),
+            paths,
+            prepared: None,
+            spares: Mutex::default(),
+        })
     }
 
     /// Lends everything that `setup` added to a workspace.
@@ -66,6 +77,7 @@ impl Lender {
             files,
             known_as,
             prepared: Some(workspace),
+            spares: Mutex::default(),
         })
     }
 
@@ -90,6 +102,7 @@ impl Lender {
         checkout: &Path,
         toolchains: &Toolchains,
         as_overlays: bool,
+        reuses_copies: bool,
     ) -> Result<()> {
         let mut programs = Vec::new();
         for path in &self.paths {
@@ -110,6 +123,11 @@ impl Lender {
                     .policy
                     .mounts
                     .push(Mount::Overlay { layers: vec![source.clone()], at: workspace.path.join(path) });
+            } else if reuses_copies && stale.is_empty() && source.is_dir() && !source.is_symlink() {
+                let manifest = self.refill(path, &source, workspace);
+                let manifest =
+                    manifest.or_fail(format_args!("cannot copy {} into a workspace", path.display()))?;
+                workspace.copies.push((path.clone(), manifest));
             } else {
                 let copy = workspace.files.join(path);
                 let copied = (self.copy(&source, &copy, &workspace.path)).and_then(|()| {
@@ -131,16 +149,58 @@ impl Lender {
         Ok(())
     }
 
+    /// Puts a copy of `source` at `path` in the workspace, starting from a spare one if there is any.
+    fn refill(&self, path: &Path, source: &Path, workspace: &Workspace) -> io::Result<Manifest> {
+        let spare =
+            self.spares.lock().unwrap_or_else(PoisonError::into_inner).get_mut(path).and_then(Vec::pop);
+        let target = workspace.files.join(path);
+        // One that a script has left unreadable is simply not used.
+        let mut manifest = spare.and_then(|spare| spare.move_to(&target).ok()).unwrap_or_default();
+        self.copy_missing(source, &target, &workspace.path, Some(&mut manifest))?;
+        manifest.forget_the_newest();
+        Ok(manifest)
+    }
+
+    /// Keeps the copies of a workspace whose process has ended.
+    pub(super) fn take_back(&self, workshop: &Workshop, workspace: &mut Workspace) {
+        for (path, manifest) in std::mem::take(&mut workspace.copies) {
+            let is_behind_a_link = path.ancestors().any(|above| workspace.files.join(above).is_symlink());
+            let Some(room) = workshop.scratch.room().ok().filter(|_| !is_behind_a_link) else { continue };
+            let spare = Spare { room, manifest };
+            if fs::rename(workspace.files.join(&path), spare.path()).is_ok() {
+                self.spares
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .entry(path)
+                    .or_default()
+                    .push(spare);
+            }
+        }
+    }
+
     /// Copies a folder, pointing whatever named the lender's path at `new_root` instead.
     pub(super) fn copy(&self, source: &Path, target: &Path, new_root: &Path) -> io::Result<()> {
+        self.copy_missing(source, target, new_root, None)
+    }
+
+    fn copy_missing(
+        &self,
+        source: &Path,
+        target: &Path,
+        new_root: &Path,
+        mut manifest: Option<&mut Manifest>,
+    ) -> io::Result<()> {
         // Build tools must take the sources, which were checked out a moment ago, for newer than anything lent.
         let now = SystemTime::now();
         let long_ago = now - Duration::from_secs(86_400);
         target.parent().map_or(Ok(()), fs::create_dir_all)?;
         for entry in walkdir::WalkDir::new(source).follow_root_links(false) {
             let entry = entry?;
-            let to: PathBuf =
-                target.join(entry.path().strip_prefix(source).unwrap_or(entry.path())).components().collect();
+            let inside = entry.path().strip_prefix(source).unwrap_or(entry.path());
+            if manifest.as_ref().is_some_and(|manifest| manifest.has(inside)) {
+                continue;
+            }
+            let to: PathBuf = target.join(inside).components().collect();
             let (kind, metadata) = (entry.file_type(), entry.path().symlink_metadata()?);
             if kind.is_dir() {
                 fs::create_dir_all(&to)?;
@@ -166,6 +226,13 @@ impl Lender {
                 File::open(&to)?.set_modified(
                     Some(metadata.modified()?).filter(|&time| time < now).unwrap_or(long_ago),
                 )?;
+            } else {
+                continue;
+            }
+            let is_for_this_root = self.known_as != new_root
+                && (kind.is_symlink() || (kind.is_file() && names_paths(entry.path())));
+            if let Some(manifest) = manifest.as_mut().filter(|_| !is_for_this_root) {
+                manifest.add(inside, &to)?;
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ mod cargo;
 mod checkout;
 mod python;
 mod scratch;
+mod spare;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -87,6 +88,8 @@ pub struct Order {
     /// Its changes are wanted afterwards.
     pub lasting: bool,
     pub lender: Option<Arc<Lender>>,
+    /// Many like it will follow, so copies of what is lent are kept for them.
+    pub reuses_copies: bool,
     /// Files to add, by their paths under `.tribunal/`.
     pub attachments: Vec<(String, Vec<u8>)>,
 }
@@ -101,6 +104,9 @@ pub struct Workspace {
     files: PathBuf,
     template: Option<Arc<Template>>,
     lent: Vec<PathBuf>,
+    /// Those of `lent` that go back to `lender` afterwards.
+    copies: Vec<(PathBuf, spare::Manifest)>,
+    lender: Option<Arc<Lender>>,
     /// What the settings grant in the user's home folder: its path from there, and its real one.
     home_links: Vec<(PathBuf, PathBuf)>,
     wall: Wall,
@@ -212,13 +218,32 @@ impl Workshop {
         let granted = self.terms.read.iter().chain(&self.terms.write);
         let home_links =
             granted.filter_map(|path| Some((path.strip_prefix("~/")?.into(), self.expand(path)))).collect();
-        let mut workspace =
-            Workspace { path, home, policy, env, files, template, lent: Vec::new(), home_links, wall, room };
+        let mut workspace = Workspace {
+            path,
+            home,
+            policy,
+            env,
+            files,
+            template,
+            lent: Vec::new(),
+            copies: Vec::new(),
+            lender: order.lender.clone(),
+            home_links,
+            wall,
+            room,
+        };
         if let Some(lender) = &order.lender {
-            lender.lend(&mut workspace, &checkout, &self.toolchains, is_overlay)?;
+            lender.lend(&mut workspace, &checkout, &self.toolchains, is_overlay, order.reuses_copies)?;
             cargo::make_room_for_new_crates(self, &mut workspace, &checkout, lender, order.lasting)?;
         }
         Ok(workspace)
+    }
+
+    /// Keeps what later workspaces can use of one whose process has ended.
+    pub fn salvage(&self, workspace: &mut Workspace) {
+        if let Some(lender) = workspace.lender.take() {
+            lender.take_back(self, workspace);
+        }
     }
 
     /// A path from the settings, where `~/` is the user's home folder.

@@ -118,6 +118,16 @@ impl Room {
         room
     }
 
+    /// A clone of the team in `ledger/v1/team`, with its key and its remote, and no ledger yet.
+    pub fn released_team() -> Self {
+        let mut room = Self::empty();
+        room.put("remote.gitbundle", released("team/remote.gitbundle"));
+        room.git("clone -q --mirror ../remote.gitbundle ../origin.git");
+        room.git("clone -q ../origin.git .");
+        room.set("TRIBUNAL_KEY", &tribunal::events::SecretKey::from_seed([9; 32]).to_openssh().unwrap());
+        room
+    }
+
     /// Another person, with a home and key of their own and a clone of `origin`.
     pub fn clone_of(origin: &Path) -> Self {
         let room = Self::empty();
@@ -306,6 +316,12 @@ impl Room {
         self.events().into_iter().filter_map(|event| event["body"].get(kind).cloned()).collect()
     }
 
+    /// The text that an event names as `{"blob": DIGEST}`.
+    pub fn text(&self, named: &Value) -> String {
+        let sql = "SELECT CAST(substr(bytes, 17) AS TEXT) FROM blobs WHERE digest = unhex(?)";
+        self.db().query_row(sql, [named["blob"].as_str()], |row| row.get(0)).unwrap()
+    }
+
     /// The packets that were sent to `seat` at `step`, in order.
     pub fn packets(&self, seat: &str, step: &str) -> Vec<Value> {
         let sent = self
@@ -332,6 +348,17 @@ impl Room {
         assert!(!walls.is_empty(), "no wall holds here: {lines:#}");
         walls
     }
+}
+
+/// A file that the code of format 1 wrote, unpacked.
+pub fn released(name: &str) -> Vec<u8> {
+    let bytes = fs::read(format!("{}/ledger/v1/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    if !name.ends_with(".zst") {
+        return bytes;
+    }
+    let mut unpacked = Vec::new();
+    std::io::copy(&mut ruzstd::decoding::StreamingDecoder::new(&bytes[..]).unwrap(), &mut unpacked).unwrap();
+    unpacked
 }
 
 /// The states of an outcome's findings, in order, such as `confirmed caveat`.

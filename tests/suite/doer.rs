@@ -186,7 +186,7 @@ fn slices_are_frozen_together_built_in_order_and_stop_at_the_first_that_does_not
     assert_eq!(verdicts(&stopped), json!(["SHIP", "ESCALATE", null]));
     assert_eq!(stopped["base"], stopped["slices"][0]["tree"]);
     assert_eq!(
-        room.recorded("frozen")[0]["terms"]["series"]["slices"][2]["criteria"][0]["text"],
+        room.text(&room.recorded("frozen")[0]["terms"]["series"]["slices"][2]["criteria"][0]["text"]),
         "Add three"
     );
 

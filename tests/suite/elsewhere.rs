@@ -150,9 +150,6 @@ fn a_wrong_key_tree_or_dispatch_changes_nothing() {
     submit(&own, &|event| answered(event, &|it| it.tree = "1".repeat(40).parse().unwrap()))
         .exits(2)
         .says("another tree");
-    submit(&own, &|event| answered(event, &|it| it.output = it.log))
-        .exits(2)
-        .says("not the one that the agent printed");
     assert_eq!(room.events().len(), events);
     submit(&own, &|_| {}).exits(0);
 }

@@ -162,7 +162,7 @@ fn a_second_opinion_does_not_bury_the_first() {
     let first = room.run("--json review").exits(4).json()["case"].as_str().unwrap().to_owned();
     room.decide("--abandon", 5);
     room.answer("adversary.review", review(9));
-    room.run("review").exits(0);
+    room.run("review").exits(4);
     room.run("gate")
         .exits(1)
         .says("found a defect in this tree that nobody has ruled out: F1")
@@ -175,6 +175,7 @@ fn a_second_opinion_does_not_bury_the_first() {
     std::fs::write(room.ledger(), honest).unwrap();
 
     room.run(&format!("decide {first} --dismiss F1 --reason Intended")).exits(5);
+    room.run("review").exits(0);
     assert_eq!(gate(&room, 0), "reviewed");
 }
 
@@ -187,7 +188,7 @@ fn a_defect_in_an_unfinished_round_cannot_be_dodged() {
     room.script("quality.review", "exit 75");
     room.run("review").exits(1);
     ["quality.review", "adversary.review"].iter().for_each(|when| room.answer(when, review(9)));
-    room.run("review 'Another wording'").exits(0);
+    room.run("review 'Another wording'").exits(4);
     closed(&room, "was left in mid-round");
 }
 

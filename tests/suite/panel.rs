@@ -122,7 +122,7 @@ fn matching_defects_need_no_synthesis_and_are_settled_together() {
     room.write("calc.sh", SOUND);
     assert_eq!(states(&room.review(4)), "confirmed confirmed confirmed", "nobody has said that it is gone");
     room.write("calc.sh", format!("{SOUND}\n"));
-    room.answer("fitness.review.3", gone("F2"));
+    room.answer("review.3", gone("F2"));
     assert_eq!(states(&room.review(0)), "fixed fixed fixed");
 }
 
@@ -179,7 +179,7 @@ fn a_defect_that_is_older_than_the_change_is_a_caveat() {
     let room = flawed();
     let old = json!({ "script": "[ -f test.sh ] || exit 2; echo old fault; exit 1", "shows": "old fault" });
     room.answer("adversary.review", finds([json!({ "title": "Old", "severity": "major", "repro": old })]));
-    assert_eq!(room.review(0)["findings"][0]["mark"], "older than the change");
+    assert_eq!(room.review(3)["findings"][0]["mark"], "older than the change");
 }
 
 #[test]

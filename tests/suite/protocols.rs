@@ -170,9 +170,7 @@ fn lenses_say_what_kept_a_review_from_happening() {
 #[test]
 fn twins_show_who_found_what_and_wait_for_approval() {
     let room = under("twin", "a b");
-    let at = |title: &str, severity: &str, quote: &str| {
-        finding(severity).with("title", json!(title)).with("evidence", cite(quote))
-    };
+    let at = |title: &str, severity: &str, quote: &str| json!({ "title": title, "scenario": title.to_uppercase().replace(' ', "_"), "severity": severity, "evidence": cite(quote) });
     room.answer(
         "a.review.1",
         finds([
@@ -209,7 +207,7 @@ fn twins_show_who_found_what_and_wait_for_approval() {
 
     room.decide("--fix F1 --dismiss F2 --dismiss F3 --dismiss F5", 4);
     room.write("calc.sh", SOUND);
-    room.answer("a.review.2", gone("F1"));
+    room.answer("review.2", gone("F1"));
     assert_eq!(room.review(0)["status"], "APPROVED");
 }
 

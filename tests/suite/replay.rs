@@ -201,7 +201,7 @@ fn a_correctly_signed_history_that_breaks_the_rules_fails() {
             review.findings.clear();
         }
     });
-    fails(softened, "not the one that the agent printed");
+    fails(softened, "does not cover every citation");
     let by_the_operator =
         forge(&room, |event| (event.author = SecretKey::from_seed([1; 32]).public(), true).1);
     fails(by_the_operator, "it is not signed with the key of");

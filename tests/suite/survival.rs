@@ -81,6 +81,8 @@ fn a_run_that_is_killed_anywhere_ends_as_it_would_have() {
 fn an_import_or_a_push_that_is_killed_loses_nothing() {
     let source = two_rounds();
     source.run("run --case ../case.toml").exits(0);
+    source.builds("build.1", SOUND);
+    source.answer("adversary.review.1", review(9));
     source.run("run Again --case ../case.toml").exits(0);
     source.run("export --format bundle --out ../cases").exits(0);
     let (import, events) = (format!("import {}/cases", source.dir.display()), source.events());

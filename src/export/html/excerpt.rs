@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Event, Oid, Place, Source};
-use crate::git::object_id;
+use crate::events::{Digest, Oid, Place, Source};
 use crate::ledger::Ledger;
 use crate::rules::Case;
 use crate::rules::evidence::{Shelf, file_in};
@@ -49,32 +48,23 @@ impl Shelf for Library<'_> {
 }
 
 impl<'a> Library<'a> {
-    pub fn of(case: &'a Case, events: &[Event], ledger: &'a Ledger) -> Result<Self> {
-        let mut digests = std::collections::BTreeSet::new();
-        for event in events {
-            if let Body::Examined(examination) = &event.body {
-                digests.extend(&examination.objects);
-            }
-        }
-        let read = |&digest| {
-            let object = ledger.blob(digest)?;
-            let content = object.splitn(2, |&byte| byte == 0).nth(1).unwrap_or_default();
-            Ok((object_id(&object, case.terms().base.is_sha256()), content.into()))
-        };
-        Ok(Self { case, ledger, objects: digests.into_iter().map(read).collect::<Result<_>>()? })
+    pub fn of(case: &'a Case, ledger: &'a Ledger) -> Result<Self> {
+        Ok(Self { case, ledger, objects: ledger.recorded_objects(case.id, case.terms().base.is_sha256())? })
     }
 
     /// One for each citation. Where there is no file to show, it is the quote alone.
     pub fn excerpts(&mut self, finding: &FindingView) -> Result<Vec<Excerpt>> {
-        let citations = &self.case.findings[finding.id.0 - 1].claim.evidence;
+        let citations = &self.case.findings[finding.index].claim.evidence;
         let mut excerpts = Vec::new();
         for (citation, evidence) in citations.iter().zip(&finding.evidence) {
             let is_located = citation.place.is_some();
-            let file = citation.place.as_ref().map(|place| self.file(&finding.tree, place)).transpose()?;
+            // An inherited finding's files are in the record of the case that raised it.
+            let place = citation.place.as_ref().filter(|_| finding.inherited_from.is_none());
+            let file = place.map(|place| self.file(&finding.tree, place)).transpose()?;
             let lines = match file.flatten().zip(citation.place.as_ref()) {
-                Some((file, place)) => around(&String::from_utf8_lossy(&file), place),
+                Some((file, place)) => around(&crate::rules::citation::decode(&file), place),
                 None => {
-                    citation.quote.lines().take(MAX_LINES).map(|text| line(None, text, is_located)).collect()
+                    evidence.quote.lines().take(MAX_LINES).map(|text| line(None, text, is_located)).collect()
                 }
             };
             excerpts.push(Excerpt { place: evidence.place(), is_located, lines });

@@ -60,7 +60,7 @@ pub fn write(subject: &Subject, ledger: &Ledger) -> Result<String> {
 
 pub fn report(exhibit: &Exhibit, ledger: &Ledger) -> Result<String> {
     let (outcome, events) = (&exhibit.outcome, exhibit.events()?);
-    let groups = groups(exhibit, &mut Library::of(&exhibit.case, &events, ledger)?)?;
+    let groups = groups(exhibit, &mut Library::of(&exhibit.case, ledger)?)?;
     render(&Report {
         exhibit,
         outcome,
@@ -87,11 +87,11 @@ fn groups<'a>(exhibit: &'a Exhibit, library: &mut Library) -> Result<Vec<Group<'
     for finding in exhibit.outcome.distinct_findings() {
         let group = match finding.state {
             State::Confirmed | State::Open | State::Deferred => 0,
-            State::Caveat if exhibit.stands(finding) => 1,
+            State::Caveat if finding.stands => 1,
             State::Fixed => 2,
             State::Dismissed => 3,
             State::Refuted => 4,
-            State::Note if exhibit.stands(finding) => 5,
+            State::Note if finding.stands => 5,
             State::Caveat | State::Note => 6,
         };
         let (others, excerpts) = (exhibit.outcome.shown_with(finding).collect(), library.excerpts(finding)?);

@@ -100,7 +100,9 @@ impl Packer<'_> {
     }
 
     fn fill(&self, history: &History, mut folder: Folder, progress: &dyn Fn(usize)) -> Result<Range> {
-        let (ledger, bundle, everything) = (self.archive.ledger, folder.path.join(BUNDLE), self.everything);
+        let (ledger, repo, bundle) = (self.archive.ledger, self.gate.repo, folder.path.join(BUNDLE));
+        let sharing = share::Scope { everything: self.everything, uncommitted: false };
+        let outlet = share::Outlet::new(ledger, repo, sharing);
         let size = ledger.size()?;
         let on_trees = history.commits.iter().map(|commit| ledger.on_tree(&commit.tree));
         let on_trees = on_trees.collect::<Result<Vec<_>>>()?.concat();
@@ -109,12 +111,16 @@ impl Packer<'_> {
         let mut firsts = shifts::Firsts::default();
         let (range, bundled) = std::thread::scope(|scope| {
             let bundle = &bundle;
-            let bundling = scope.spawn(move || put_bundle(&second, on_trees, everything, bundle));
-            let range = Range::survey(self.archive, &self.gate, history, self.period, |_, place, exhibit| {
-                progress(place + 1);
-                firsts.note(place, &history.commits[place], &exhibit);
-                self.put_case(&mut folder, &exhibit)
+            let bundling = scope.spawn(move || {
+                put_bundle(&second, &share::Outlet::new(&second, repo, sharing), on_trees, bundle)
             });
+            let range =
+                Range::survey(self.archive, &self.gate, history, self.period, |_, place, mut exhibit| {
+                    exhibit.outcome.withhold(&|origin| outlet.may_show(origin))?;
+                    progress(place + 1);
+                    firsts.note(place, &history.commits[place], &exhibit);
+                    self.put_case(&mut folder, &exhibit)
+                });
             (range, bundling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         let (range, bundled) = (range?, bundled?);
@@ -184,9 +190,14 @@ impl Packer<'_> {
 }
 
 /// Gives the records that it wrote: `ids`, and those that they rely on.
-fn put_bundle(ledger: &Ledger, ids: Vec<Digest>, everything: bool, path: &Path) -> Result<BTreeSet<Digest>> {
+fn put_bundle(
+    ledger: &Ledger,
+    outlet: &share::Outlet,
+    ids: Vec<Digest>,
+    path: &Path,
+) -> Result<BTreeSet<Digest>> {
     let ids = share::with_dependencies(ledger, ids)?;
     let mut file = BufWriter::new(File::create(path).or_fail("cannot write the bundle")?);
-    write_bundle(&mut file, ids.iter().map(|&id| ledger.parcel(id, everything)))?;
+    write_bundle(&mut file, ids.iter().map(|&id| outlet.parcel(id)))?;
     file.flush().or_fail("cannot write the bundle").map(|()| ids.into_iter().collect())
 }

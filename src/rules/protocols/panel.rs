@@ -36,9 +36,15 @@ impl Procedure for Panel {
                 finding.state == State::Open && finding.matches.is_empty() && !finding.needs_a_person()
             })
             .collect();
+        let has_defect = case.latest_findings().any(|finding| finding.state == State::Open);
+        let is_agreed = terms.dimensions().is_empty() || round.overall(terms.dimensions()).is_some();
+        // The work goes back whatever is said.
+        if has_defect && unmatched.is_empty() && is_agreed && !case.is_under_rules_1() {
+            return None;
+        }
         let is_asked = |&seat: &usize| {
             dimensions.iter().any(|&dimension| round.surviving(dimension).any(|vote| vote.seat == seat))
-                || unmatched.iter().any(|finding| finding.seat != seat)
+                || unmatched.iter().any(|finding| finding.seat != Some(seat))
         };
         let voices = round.reviews().map(|(seat, _)| seat).filter(|&seat| terms.seats[seat].voice);
         let seats: Vec<usize> = voices.filter(is_asked).collect();
@@ -49,11 +55,12 @@ impl Procedure for Panel {
     fn settle(&self, case: &Case, defect: &Finding) -> (State, Option<Mark>) {
         let saying =
             |position| defect.reactions.iter().filter(move |r| r.position() == position).map(|r| r.seat);
-        let matching = defect.matches.iter().filter_map(|&id| case.finding(id)).map(|finding| finding.seat);
+        let matching =
+            defect.matches.iter().filter_map(|&id| case.finding(id)).filter_map(|finding| finding.seat);
         let agreeing = matching.chain(saying(Position::Concede)).collect::<BTreeSet<_>>().len();
         let support = agreeing + usize::from(defect.claim.is_reproduced());
         let against = saying(Position::Rebut).count();
-        let other_voices = case.terms().voices().filter(|(seat, _)| *seat != defect.seat).count();
+        let other_voices = case.terms().voices().filter(|(seat, _)| Some(*seat) != defect.seat).count();
 
         if defect.needs_a_person() {
             (State::Open, None)

@@ -29,11 +29,12 @@ impl Procedure for Twin {
         if defect.claim.is_reproduced() || !defect.matches.is_empty() {
             return (State::Confirmed, None);
         }
-        let changed = case.artifact().map_or(&[][..], |artifact| &artifact.offer.changed);
         let is_contradicted = case.latest_findings().any(|other| {
-            other.state == State::Note && other.seat != defect.seat && other.shares_a_line(defect, changed)
+            other.state == State::Note
+                && other.seat != defect.seat
+                && other.shares_a_line(defect, case.changed())
         });
-        let mark = match case.terms().voices().position(|(seat, _)| seat == defect.seat) {
+        let mark = match case.terms().voices().position(|(seat, _)| Some(seat) == defect.seat) {
             _ if is_contradicted => Some(Mark::Contradiction),
             Some(0) => Some(Mark::SuspectA),
             Some(_) => Some(Mark::SuspectB),

@@ -44,14 +44,14 @@ impl Packer<'_> {
             .findings
             .iter()
             .filter_map(|&id| case.finding(id))
-            .filter(|finding| !is_own(finding.seat));
+            .filter(|finding| !finding.seat.is_some_and(is_own));
         let answer = |finding: &Finding| {
             self.prompt.heading(if matches!(call.step, Step::Judge | Step::Defence) {
                 "CHARGE"
             } else {
                 "Defect"
             });
-            let mut data = self.finding(finding, false);
+            let mut data = self.finding(finding, finding.id, false);
             if call.step == Step::Judge {
                 data["response"] = self.response(finding);
             }

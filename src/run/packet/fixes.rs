@@ -23,12 +23,14 @@ impl Packer<'_> {
         // Under the other protocols, only what was ordered is fixed.
         let takes_advice = matches!(terms.protocol, Protocol::Panel | Protocol::Plan);
         let confirmed = case.findings.iter().filter(|finding| finding.state == State::Confirmed);
-        let caveats = case.latest_findings().filter(|finding| takes_advice && finding.state == State::Caveat);
+        let caveats = case
+            .caveats()
+            .filter(|caveat| takes_advice && confirmed.clone().all(|defect| defect.group != caveat.group));
+        let caveats = case.grouped(caveats);
         let mut listed = Vec::new();
-        for (title, groups) in [
-            ("Fix list: defects", case.grouped(confirmed)),
-            ("Fix list: smaller points", case.grouped(caveats)),
-        ] {
+        for (title, groups) in
+            [("Fix list: defects", case.grouped(confirmed)), ("Fix list: smaller points", caveats)]
+        {
             if !groups.is_empty() {
                 self.prompt.heading(title);
             }
@@ -38,14 +40,16 @@ impl Packer<'_> {
                     .iter()
                     .enumerate()
                     .filter(|(index, finding)| *index == 0 || finding.claim.is_reproduced());
-                listed.extend(told.map(|(_, finding)| self.finding(finding, true)));
+                listed.extend(told.map(|(index, one)| {
+                    self.finding(one, if index == 0 { one.group } else { one.id }, true)
+                }));
             }
         }
         self.packet["findings"] = listed.into();
         if let Some(round) = case.rounds.last().filter(|_| takes_advice) {
             let concerns: Vec<String> = round
                 .reviews()
-                .map(|(_, review)| review.summary.clone())
+                .map(|(_, review)| review.summary.to_string())
                 .filter(|text| !text.is_empty())
                 .collect();
             self.prompt
@@ -68,7 +72,7 @@ impl Packer<'_> {
             }
             Setback::Concerns(concerns) => format!(
                 "Your folder holds an attempt with these concerns. Resolve them:\n{}",
-                concerns.join("\n")
+                concerns.iter().map(|concern| &**concern).collect::<Vec<_>>().join("\n")
             ),
             Setback::HandedOver(why) | Setback::Blocked(why) | Setback::Asks(why) => {
                 format!("Another agent was blocked: {why}")

@@ -14,9 +14,9 @@ use super::prompt::{MAX_INLINE_BYTES, Prompt};
 use crate::agent::{Brief, Site, schema};
 use crate::builtin::Assignment;
 use crate::error::{Context, Error, Result};
-use crate::events::{Agent, Answer, Call, Citation, Digest, Protocol, Ruling, Seat, Step, to_json};
+use crate::events::{Agent, Answer, Call, Citation, Digest, FindingId, Oid, Protocol, Ruling, Seat, Step};
 use crate::ledger::Ledger;
-use crate::rules::{Case, Finding, Try, why_thrown_out};
+use crate::rules::{Case, Finding, State, Try, why_thrown_out};
 
 const MAX_LISTED_FILES: usize = 300;
 const MAX_INLINE_OUTPUT_BYTES: usize = 6_000;
@@ -51,8 +51,8 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
         Step::Review => packer.review(site)?,
         Step::Synthesis | Step::Defence | Step::Judge | Step::Refute => packer.agenda(call)?,
     }
-    packer.rulings();
-    packer.second_try();
+    packer.rulings()?;
+    packer.second_try()?;
     let Packer { mut prompt, mut packet, attachments, .. } = packer;
     prompt.answer_in(&schema);
     packet["prompt"] = prompt.0.into();
@@ -62,27 +62,35 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
         Agent::Preset { recipe, .. } => recipe.iter().copied().collect(),
         _ => Vec::new(),
     };
-    let diff = || attachments.get("change.diff").cloned().unwrap_or_default();
+    let tree =
+        if call.step == Step::Build { Some(case.doer_start()) } else { case.tree() }.unwrap_or(&terms.base);
     Ok(Brief {
         seat: seat.clone(),
         step: call.step,
         packet,
-        tree: if call.step == Step::Build { Some(case.doer_start()) } else { case.tree() }
-            .unwrap_or(&terms.base)
-            .clone(),
+        tree: tree.clone(),
         frozen: frozen.into_iter().map(|digest| Ok((digest, ledger.blob(digest)?))).collect::<Result<_>>()?,
         assignment: (seat.agent.is_builtin() && !seat.remote)
-            .then(|| assignment(case, ledger, seat, diff()))
+            .then(|| assignment(case, ledger, site, (&terms.base, tree), seat.timeout_ms))
             .transpose()?,
         attachments,
     })
 }
 
-pub fn assignment(case: &Case, ledger: &Ledger, seat: &Seat, diff: String) -> Result<Assignment> {
+/// It has the true diff, since it is not recorded and goes to no model.
+pub fn assignment(
+    case: &Case,
+    ledger: &Ledger,
+    site: &Site,
+    (base, tree): (&Oid, &Oid),
+    timeout_ms: u64,
+) -> Result<Assignment> {
+    let diff =
+        String::from_utf8_lossy(&site.workshop.repo.patch(base, tree, &case.terms().concealed)?).into_owned();
     let checks = case.terms().checks.iter().map(|check| Ok((command_of(check, ledger)?, check.timeout_ms)));
     let task = case.terms().task_text().lines().take(2).collect::<Vec<_>>().join("\n");
     // The rest of the time is for the checks' first and last runs, with nothing broken.
-    Ok(Assignment { diff, checks: checks.collect::<Result<_>>()?, task, budget_ms: seat.timeout_ms / 3 })
+    Ok(Assignment { diff, checks: checks.collect::<Result<_>>()?, task, budget_ms: timeout_ms / 3 })
 }
 
 struct Packer<'a> {
@@ -234,7 +242,8 @@ impl Packer<'_> {
             .filter(|(round, tree)| terms.protocol == Protocol::Trial && round.tree != **tree);
         self.change(repair.is_none())?;
         if let Some((round, tree)) = repair {
-            let diff = site.mask.bytes(&site.workshop.repo.patch(&round.tree, tree, &terms.concealed)?);
+            let diff =
+                site.mask.bytes(&site.workshop.repo.change(&round.tree, tree, &terms.concealed)?.patch);
             self.prompt.heading("The repair").say(
                 "The rest has been tried already. Try only this repair: did it work, or move the problem? Anything in it \
                  may be charged. Still list each criterion that holds under `met`.",
@@ -246,19 +255,24 @@ impl Packer<'_> {
         if !risks.is_empty() {
             self.prompt.heading("Risks").say(
                 "These defects were found in an earlier version. Check each. If it is gone, list its id under `met` with a \
-                 citation from the work; otherwise it stays. Do not report it again. Judge everything else afresh.",
+                 citation from the work. Silence means that it stands, and it is cleared only if most reviewers list \
+                 it. Do not report it again. Judge everything else afresh.",
             );
-            self.packet["risks"] = risks.iter().map(|group| self.finding(group[0], false)).collect();
+            self.packet["risks"] =
+                risks.iter().map(|group| self.finding(group[0], group[0].group, false)).collect();
         }
         Ok(())
     }
 
     /// Quotes a finding without its seat or severity, and gives it as data.
-    fn finding(&mut self, finding: &Finding, with_fix: bool) -> Value {
+    fn finding(&mut self, finding: &Finding, id: FindingId, with_fix: bool) -> Value {
         let claim = &finding.claim;
-        let (title, scenario) = (self.blind.prose(&claim.title), self.blind.prose(&claim.scenario));
-        let mut data = json!({ "id": finding.id, "title": title, "scenario": scenario, "criterion": claim.criterion, "evidence": located(&claim.evidence) });
-        let mut text = format!("{} {title}\n{scenario}{}", finding.id, quotes(&claim.evidence));
+        let said = finding.said.iter().map(|(_, words)| &**words);
+        let scenario =
+            said.fold(claim.scenario.to_string(), |text, words| format!("{text}\n{words}")).trim().to_owned();
+        let (title, scenario) = (self.blind.prose(&claim.title), self.blind.prose(&scenario));
+        let mut data = json!({ "id": id, "title": title, "scenario": scenario, "criterion": claim.criterion, "evidence": located(&claim.evidence) });
+        let mut text = format!("{id} {title}\n{scenario}{}", quotes(&claim.evidence));
         if let Some(runs) = &claim.runs {
             text += if runs.holds() {
                 "\nThe clerk reproduced it with a script."
@@ -273,7 +287,7 @@ impl Packer<'_> {
             );
             (data["fix"], data["state"]) = (json!(claim.fix), json!(finding.state));
         }
-        let is_runnable = !self.case.terms().seats[finding.seat].agent.is_builtin();
+        let is_runnable = !self.case.seat(&finding.by).is_some_and(|seat| seat.agent.is_builtin());
         if let Some(repro) = claim.repro.as_ref().filter(|_| claim.is_reproduced() && with_fix && is_runnable)
         {
             text += &format!("\nThis script must exit 0:\n{}", repro.script);
@@ -283,9 +297,38 @@ impl Packer<'_> {
         data
     }
 
-    fn rulings(&mut self) {
-        let case = self.case;
-        let mut told = Vec::new();
+    fn rulings(&mut self) -> Result<()> {
+        let (case, mut told) = (self.case, Vec::new());
+        if let Some(continues) = &case.frozen.continues
+            && self.ledger.has(continues.case)?
+        {
+            self.tell_decisions(&self.ledger.case(continues.case)?, &mut told);
+        }
+        let is_inherited = |finding: &&Finding| finding.inherited_from.is_some() && finding.is_let_go();
+        for finding in case.grouped(case.findings.iter().filter(is_inherited)).iter().map(|group| group[0]) {
+            let Some(ruled) =
+                finding.ruled.as_ref().or(finding.accepted.as_ref()).filter(|ruled| ruled.case != case.id)
+            else {
+                continue;
+            };
+            let how = match finding.state {
+                State::Dismissed => "dismissed",
+                State::Deferred => "left for later",
+                _ => "accepted as it is",
+            };
+            told.push(self.blind.prose(&format!(
+                "{} ({}) is {how}. Reason: {}",
+                finding.group, finding.claim.title, ruled.reason
+            )));
+        }
+        self.tell_decisions(case, &mut told);
+        self.prompt.list("What people have ruled; keep to it", told.iter().cloned());
+        self.packet["rulings"] = told.into();
+        Ok(())
+    }
+
+    /// Of a case that this one continues, only the answers: its findings have other ids here.
+    fn tell_decisions(&self, case: &Case, told: &mut Vec<String>) {
         let mut questions = case.doer.builds.iter().filter_map(|build| build.question.as_ref());
         for decision in case.decisions.iter().map(|made| &made.decision) {
             let about = |id: &str| {
@@ -296,6 +339,9 @@ impl Packer<'_> {
             };
             for ruling in &decision.rulings {
                 let said = match ruling {
+                    Ruling::Fix(_) | Ruling::Defer(_) | Ruling::Dismiss(_) if case.id != self.case.id => {
+                        continue;
+                    }
                     Ruling::Fix(id) => format!("{} must be fixed", about(&id.to_string())),
                     Ruling::Defer(id) => format!("{} is left for later", about(&id.to_string())),
                     Ruling::Dismiss(id) => format!("{} is dismissed", about(id)),
@@ -315,15 +361,13 @@ impl Packer<'_> {
                 told.push(self.blind.prose(&format!("{said}. Reason: {}", decision.reason)));
             }
         }
-        self.prompt.list("What people have ruled; keep to it", told.iter().cloned());
-        self.packet["rulings"] = told.into();
     }
 
     /// At a second try, the seat's own first answer and what failed in it.
-    fn second_try(&mut self) {
+    fn second_try(&mut self) -> Result<()> {
         let sittings = self.case.hearing().into_iter().flat_map(|hearing| &hearing.sittings);
         let mut own = sittings.filter(|sitting| self.case.terms().seats[sitting.seat].name == self.seat.name);
-        let Some(first) = own.next().and_then(|sitting| sitting.tries.first()) else { return };
+        let Some(first) = own.next().and_then(|sitting| sitting.tries.first()) else { return Ok(()) };
         let report = match &first.answer {
             Answer::Review(review) => Some(json!(review)),
             _ => None,
@@ -331,11 +375,17 @@ impl Packer<'_> {
         let failures = failures(first);
         self.prompt
             .list("This is your second and last try. What failed in the first", failures.iter().cloned());
-        if let Some(report) = &report {
-            self.prompt.say("Your first report follows. Give a whole report again, with quotes copied exactly, and drop what you cannot show.");
-            self.prompt.quote(String::from_utf8_lossy(&to_json(report)));
+        let printed = self.ledger.shared_blob(first.output)?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&printed).into_owned();
+        if !text.trim().is_empty() {
+            self.prompt.say(
+                "What you printed follows. Give a whole answer again, with quotes copied exactly. Keep each defect \
+                 that is real, and drop only what you now find to be wrong.",
+            );
+            self.attach("first-try.txt".into(), text, MAX_INLINE_BYTES);
         }
         self.packet["previous"] = json!({ "report": report, "failed": failures });
+        Ok(())
     }
 }
 

@@ -108,3 +108,17 @@ fn nothing_that_the_server_says_is_taken_on_trust() {
     server.tamper("DELETE FROM tribunal.parcels WHERE seq = 1");
     run(&Room::clone_of(&author.repo), "pull", &address).exits(1).says("row 1 was removed or changed");
 }
+
+#[test]
+fn a_database_that_format_1_filled_opens_whole_and_takes_more() {
+    let (server, room) = (Server::start(), Room::released_team());
+    server.sql(&String::from_utf8(released("team/postgres.sql.zst")).unwrap());
+    let address = server.address("admin");
+    run(&room, "pull", &address).exits(0).says("of 7 records");
+    room.run("gate v1..v2").exits(0);
+    room.write("NEWS", "Upgraded\n");
+    room.commit("Upgrade");
+    room.run("review --base HEAD~1 Upgrade").exits(0);
+    run(&room, "push", &address).exits(0).says("Sent 1 record");
+    assert_eq!(server.rows(), 8);
+}

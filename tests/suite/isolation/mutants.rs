@@ -124,8 +124,8 @@ fn documents_or_settings_alone_need_a_person_and_tests_alone_must_be_run() {
 fn a_new_program_can_still_be_run_after_it_was_undone() {
     let room = Room::new();
     room.put("repo/bin/hello", "#!/bin/sh\necho hello\n");
-    room.write("logo.dat", [0, 1]);
-    assert_eq!(titles(&panel(&room, "--json", "bin/hello", 3)), ["caveat: logo.dat was not tested"]);
+    room.write("logo.bmp", [0, 1]);
+    assert_eq!(titles(&panel(&room, "--json", "bin/hello", 3)), ["caveat: logo.bmp was not tested"]);
 }
 
 #[test]

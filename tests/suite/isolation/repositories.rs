@@ -119,8 +119,8 @@ fn links_lead_nowhere_and_odd_files_are_copied_whole() {
     under_each_wall(|room, flags| {
         symlink(room.put("home/notes", "private"), room.repo.join("out")).unwrap();
         symlink("loop", room.repo.join("loop")).unwrap();
-        room.write("binary", [0, 159, 146, 150]);
-        fs::File::create(room.repo.join("large")).unwrap().set_len(5 << 20).unwrap();
+        room.write("binary.png", [0, 159, 146, 150]);
+        fs::File::create(room.repo.join("large.wav")).unwrap().set_len(5 << 20).unwrap();
         for name in [
             &b"odd/-rf"[..],
             b"odd/a b\t\"c\"",
@@ -133,7 +133,7 @@ fn links_lead_nowhere_and_odd_files_are_copied_whole() {
             fs::write(room.repo.join(OsStr::from_bytes(name)), "odd\n").unwrap();
         }
         let check = "[ -L out ]; if cat out; then exit 1; fi; [ \"$(cat odd/* | grep -c odd)\" = 6 ]\n\
-                     ls -l large | grep -q 5242880; git diff --exit-code HEAD";
+                     ls -l large.wav | grep -q 5242880; git diff --exit-code HEAD";
         assert_eq!(ships(&room, flags, check)["changed"].as_array().unwrap().len(), 11);
         room.run(&format!("{flags} review --agent builtin --check 'grep -q double calc.sh'"))
             .exits(3)

@@ -1,9 +1,9 @@
 //! Each parser of outside input, as a function that must not panic. The fuzzer and the tests share them.
 
+use tribunal::agent::reading::read_answer;
 use tribunal::events::{Body, Digest, Link, SecretKey, Signed, Step, Verifier, to_json};
 use tribunal::ledger::{Checkpoint, Envelope, Ledger, read_bundle};
 use tribunal::rules::citation::{Text, candidate_paths};
-use tribunal::rules::reading::read_answer;
 use tribunal::rules::{Next, Record, WhatIf};
 
 pub type Target = (&'static str, fn(&[u8]));
@@ -24,7 +24,7 @@ pub fn key() -> SecretKey {
 /// What is read must also survive being stored, or replay would fail on an honest ledger.
 fn answer(input: &[u8]) {
     for step in [Step::Build, Step::Review, Step::Synthesis] {
-        let answer = read_answer(step, input);
+        let answer = read_answer(step, input).answer;
         assert_eq!(serde_json::from_slice::<tribunal::events::Answer>(&to_json(&answer)).unwrap(), answer);
     }
 }

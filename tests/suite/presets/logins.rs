@@ -107,7 +107,7 @@ fn a_token_in_a_refusal_or_spelt_with_escapes_is_not_signed() {
 
     let text = review(9).with("summary", OLD.into()).to_string().replace("dummy", r"\u0064ummy");
     stand_in(&room, "codex", &printing(&json!({ "item": { "type": "agent_message", "text": text } })));
-    assert_eq!(room.review(6)["seats"][0]["faults"][0], "its answer holds a secret");
+    assert!(room.review(0)["seats"][0]["summary"].as_str().unwrap().starts_with("[secret "));
     assert!(!record(&room).contains("-token-0123"));
 }
 

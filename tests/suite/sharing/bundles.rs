@@ -37,7 +37,7 @@ fn a_bundle_with_any_fault_stores_nothing() {
     let reworded = with_second(&|parcel| {
         let payload = &mut parcel["events"][0]["payload"];
         let body = String::from_utf8(BASE64_STANDARD.decode(payload.as_str().unwrap()).unwrap()).unwrap();
-        *payload = BASE64_STANDARD.encode(body.replace("Add double", "Add triple")).into();
+        *payload = BASE64_STANDARD.encode(body.replace("sh test.sh", "sh none.sh")).into();
     });
     import(&receiver, &reworded).exits(1).says("signature does not match").says("nothing was imported");
     let gap = with_second(&|parcel| drop(parcel["events"].as_array_mut().unwrap().remove(2)));

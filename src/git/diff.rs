@@ -1,5 +1,6 @@
-//! The case's diff, file by file. It is always git's own, with no renames.
+//! A case's diff, file by file. It has no renames.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -46,6 +47,11 @@ impl Line<'_> {
 
     pub fn is_blank_or_import(&self) -> bool {
         self.keyword().is_none_or(|word| ["import", "from", "use"].contains(&word)) || self.adds_a_module()
+    }
+
+    /// Whether two changes that both have it are likely to be one.
+    pub fn is_telling(&self) -> bool {
+        is_telling(self.text) && !self.is_blank_or_import()
     }
 
     /// Undoing such a line of Rust would take the module's own tests away with it.
@@ -116,6 +122,29 @@ impl<'a> FileDiff<'a> {
             || NAMES.contains(&self.name())
             || (is_prose && matches!(self.extension(), "" | "txt"))
     }
+}
+
+/// Long enough, and with words enough, not to be written twice by chance.
+pub fn is_telling(text: &str) -> bool {
+    let words = text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
+    dense(text).len() >= 8 && words.count() >= 2
+}
+
+/// `text` without white space.
+pub fn dense(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+/// A hash that is too short to give the line away.
+pub fn line_mark(text: &str) -> u32 {
+    let [a, b, c, d, ..] = *blake3::hash(dense(text).as_bytes()).as_bytes();
+    u32::from_be_bytes([a, b, c, d])
+}
+
+/// The marks of the telling lines that a change adds.
+pub fn marks(files: &[FileDiff]) -> BTreeSet<u32> {
+    let added = files.iter().flat_map(|file| file.on(Side::Added));
+    added.filter(|line| line.is_telling()).map(|line| line_mark(line.text)).collect()
 }
 
 pub fn parse(diff: &str) -> Vec<FileDiff<'_>> {

@@ -1,17 +1,67 @@
 //! Thousands of seeded cases whose agents crash, stall, invent evidence and finish in any order.
 
-#[path = "../../benches/synth/world.rs"]
+mod refusals;
+mod stage;
+mod truth;
+#[path = "../../../benches/synth/world.rs"]
 mod world;
 
 use std::collections::BTreeSet;
 
 use tribunal::events::*;
 use tribunal::ledger::Ledger;
-use tribunal::rules::{Case, Move, Next, Pass};
+use tribunal::rules::{Case, Finding, Move, Next, Pass, WhatIf};
 
 use world::{PROTOCOLS, Play};
 
 const SEEDS_A_PROTOCOL: u64 = 400;
+
+/// All that the rules say at each stop of a simulation, so that no change to them goes unnoticed.
+#[derive(Default)]
+struct Transcript(blake3::Hasher);
+
+impl Transcript {
+    fn add(&mut self, case: &Case) {
+        let ids =
+            |findings: &mut dyn Iterator<Item = &Finding>| findings.map(|one| one.id).collect::<Vec<_>>();
+        let mut said =
+            format!("{:?} {:?} {:?} {:?}", case.verdicts, case.choices(), case.status(), case.spending());
+        for finding in &case.findings_so_far() {
+            let Finding { state, mark, group, matches, voices, round, by, .. } = finding;
+            let rulings =
+                [&finding.ruled, &finding.accepted].map(|ruled| ruled.as_ref().map(|ruled| ruled.decision));
+            said += &format!(
+                "{:?}",
+                (state, mark, group, matches, voices, round, by, rulings, case.stands(finding))
+            );
+        }
+        for artifact in &case.artifacts {
+            said += &format!("{:?}", ids(&mut case.objections_to(&artifact.offer.tree).iter()));
+        }
+        for group in case.grouped(case.findings.iter()) {
+            said += &format!("{:?}", ids(&mut group.into_iter()));
+        }
+        said += &format!("{:?}", (ids(&mut case.risks()), case.follows().count(), case.budget, case.events));
+        if case.round().is_some_and(|round| round.closed) && case.ending.is_none() {
+            let without = Some(case.terms().seats[0].name.clone());
+            let weights = vec![("clarity".into(), Decimal(3_000_000))];
+            said += &format!("{:?}", case.what_if(&WhatIf { without, ..WhatIf::default() }));
+            said += &format!(
+                "{:?}",
+                case.what_if(&WhatIf { target: Some(Decimal(950_000)), weights, without: None })
+            );
+        }
+        self.0.update(said.as_bytes());
+    }
+
+    fn is_as_recorded(&self, name: &str) {
+        let line = format!("{name} {}", &self.0.finalize().to_hex()[..16]);
+        assert!(
+            include_str!("transcripts.txt").lines().any(|recorded| recorded == line),
+            "the rules or the simulation changed. If that is meant, put this in transcripts.txt: {line}"
+        );
+    }
+}
 
 fn append(case: &mut Case, key: &SecretKey, body: Body) -> Result<(), String> {
     case.apply(Signed::new(key, Some(case.link()), case.updated, body).verify(&mut Verifier::default())?)
@@ -58,6 +108,7 @@ fn simulate(protocol: Protocol, expected: &[Verdict]) {
     assert!(PROTOCOLS.contains(&protocol));
     let (key, ledger, mut seen) =
         (SecretKey::from_seed([7; 32]), Ledger::in_memory().unwrap(), BTreeSet::new());
+    let mut transcript = Transcript::default();
     for seed in 0..SEEDS_A_PROTOCOL {
         println!("seed {seed}");
         let play = |order| Play {
@@ -71,6 +122,7 @@ fn simulate(protocol: Protocol, expected: &[Verdict]) {
         let at_rest = |case: &Case| {
             check_ways_on(case, &key);
             check_ship(case);
+            transcript.add(case);
         };
         let (live, _) = ledger.write(|writer| play(1).run(writer, at_rest)).unwrap();
         assert_eq!(live.next(), Next::Rest);
@@ -87,7 +139,7 @@ fn simulate(protocol: Protocol, expected: &[Verdict]) {
             let findings: Vec<_> = case
                 .findings
                 .iter()
-                .map(|finding| (finding.seat, finding.claim.title.clone(), finding.state))
+                .map(|finding| (finding.seat, finding.claim.title.to_string(), finding.state))
                 .collect();
             (case.verdicts.clone(), findings, case.spending())
         };
@@ -98,6 +150,7 @@ fn simulate(protocol: Protocol, expected: &[Verdict]) {
         seen.extend(live.verdicts.iter().map(|judgement| judgement.verdict));
     }
     assert_eq!(Vec::from_iter(seen), expected);
+    transcript.is_as_recorded(&protocol.to_string());
 }
 
 const EVERY_VERDICT: [Verdict; 5] =

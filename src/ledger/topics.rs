@@ -1,0 +1,133 @@
+//! The index by which a case finds earlier ones on its change, and later ones that took its defects up.
+
+use std::collections::BTreeSet;
+
+use rusqlite::params;
+
+use super::read::bytes;
+use super::{Blobs, Ledger};
+use crate::error::Result;
+use crate::events::{Body, Citation, Digest, Event};
+use crate::git::diff;
+use crate::rules::citation::{candidate_paths, without_line};
+use crate::rules::{Case, Finding};
+
+/// How many of a change's lines it is listed under. A change with nine tenths of them has one, nearly always.
+const LINES_LISTED: usize = 4;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Topic<'a> {
+    Branch(&'a str),
+    /// A file that one of its defects cites.
+    File(&'a str),
+    /// A line that it adds, by [`diff::line_mark`].
+    Line(u32),
+    /// The key of a finding that it inherited.
+    Heir(Digest),
+}
+
+impl Topic<'_> {
+    fn stored(self) -> String {
+        match self {
+            Self::Branch(name) => format!("branch {name}"),
+            Self::File(path) => format!("file {path}"),
+            Self::Line(mark) => format!("line {mark:08x}"),
+            Self::Heir(key) => format!("heir {}", key.short()),
+        }
+    }
+}
+
+impl Ledger {
+    /// Up to `limit` records on `topic`, newest first. A ledger that is still in format 1 lists none.
+    pub fn about(&self, topic: Topic, limit: usize) -> Result<Vec<Digest>> {
+        if self.format == 1 {
+            return Ok(Vec::new());
+        }
+        let sql =
+            "SELECT id FROM topics JOIN records USING (opened) WHERE topic = ? ORDER BY opened DESC LIMIT ?";
+        self.ids(sql, params![topic.stored(), limit.try_into().unwrap_or(i64::MAX)])
+    }
+
+    /// The cases here that have `finding`, which is one of `case`'s: the one that raised it, and its heirs.
+    pub fn holders(&self, finding: &Finding, case: &Case) -> Result<Vec<Digest>> {
+        let mut holders = self.about(Topic::Heir(finding.key), usize::MAX)?;
+        let origin = finding.inherited_from.unwrap_or(case.id);
+        holders.extend(self.has(origin)?.then_some(origin));
+        Ok(holders)
+    }
+
+    /// Every file that a defect cites.
+    pub fn cited_files(&self) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT substr(topic, 6) FROM topics WHERE topic > 'file ' AND topic < 'file!'";
+        Ok(self.db.prepare_cached(sql)?.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// A record's events with nothing checked: for telling quickly whether it is worth reading.
+    pub fn glance(&self, id: Digest) -> Result<Vec<Body>> {
+        let read = |stored: super::Stored| serde_json::from_slice::<Event>(&stored.signed.body).ok();
+        Ok(self.events(id)?.into_iter().filter_map(read).map(|event| event.body).collect())
+    }
+
+    /// What a record's defects quote, at a glance.
+    pub fn defect_quotes(&self, id: Digest) -> Result<BTreeSet<String>> {
+        let mut quotes = BTreeSet::new();
+        for body in self.glance(id)? {
+            let defects = body.claims().into_iter().filter(|claim| claim.is_defect());
+            for mut quote in defects.flat_map(|claim| &claim.evidence).map(|citation| citation.quote.clone())
+            {
+                if let Some(digest) = quote.blob()
+                    && let Some(blob) = self.shared_blob(digest)?
+                {
+                    quote.fill(&blob);
+                }
+                quotes.extend(quote.text().map(String::from));
+            }
+        }
+        Ok(quotes)
+    }
+
+    pub(super) fn list_topics(&self, opened: i64, body: &Body, blobs: &Blobs) -> Result<()> {
+        let mut topics = BTreeSet::new();
+        let workspace = if let Body::Answered(answered) = body { &answered.workspace } else { "" };
+        let defects = body.claims().into_iter().filter(|claim| claim.is_defect());
+        for Citation { path, .. } in defects.flat_map(|claim| &claim.evidence) {
+            let paths = candidate_paths(without_line(path).map_or(path, |(path, _)| path), workspace);
+            topics.extend(paths.iter().map(|path| Topic::File(path).stored()));
+        }
+        if let Body::Frozen(frozen) = body {
+            topics.extend(frozen.branch.iter().map(|name| Topic::Branch(name).stored()));
+        } else if let Body::Offered(offer) = body {
+            topics.extend(offer.branch.iter().map(|name| Topic::Branch(name).stored()));
+            for inherited in &offer.heritage.findings {
+                topics.insert(Topic::Heir(inherited.key).stored());
+                topics
+                    .extend(inherited.places.iter().flatten().map(|place| Topic::File(&place.path).stored()));
+            }
+            let patch = match blobs.0.get(&offer.diff) {
+                Some(patch) => patch.clone(),
+                None => self.shared_blob(offer.diff).ok().flatten().unwrap_or_default(),
+            };
+            let marks = diff::marks(&diff::parse(&String::from_utf8_lossy(&patch)));
+            topics.extend(marks.into_iter().take(LINES_LISTED).map(|mark| Topic::Line(mark).stored()));
+        }
+        for topic in topics {
+            self.db
+                .prepare_cached("INSERT OR IGNORE INTO topics VALUES (?, ?)")?
+                .execute(params![topic, opened])?;
+        }
+        Ok(())
+    }
+
+    /// For the events that were stored before there was an index.
+    pub(super) fn list_all_topics(&self) -> Result<()> {
+        let mut query = self.db.prepare("SELECT opened, body FROM events ORDER BY seq")?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            // A damaged event is for `replay` to report.
+            if let (Ok(opened), Ok(event)) = (row.get(0), serde_json::from_slice::<Event>(bytes(row, 1))) {
+                self.list_topics(opened, &event.body, &Blobs::default())?;
+            }
+        }
+        Ok(())
+    }
+}

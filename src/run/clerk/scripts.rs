@@ -1,0 +1,156 @@
+//! Running defects' scripts and their controls, as many at once as there are cores.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+
+use super::Clerk;
+use crate::builtin::RECHECK;
+use crate::error::Result;
+use crate::events::{
+    Agent, Checked, Claim, FindingId, Oid, Repro, Reproduction, Run, ScriptRun, Seat, to_json,
+};
+use crate::rules::citation::labels;
+use crate::rules::evidence::fires;
+use crate::run::{Progress, assignment};
+use crate::workspace::{Order, Workspace};
+
+/// A script gets this long, and three times what the checks took.
+const SCRIPT_TIMEOUT_MS: u64 = 60_000;
+/// A control gets this long, and three times what the script took on the artifact.
+const CONTROL_TIMEOUT_MS: u64 = 2_000;
+/// For the built-in panel's script, in a case where that panel does not sit.
+const RECHECK_TIMEOUT_MS: u64 = 15 * 60_000;
+
+/// Counts scripts off for whoever watches.
+struct Tally<'a> {
+    who: Option<&'a str>,
+    done: Cell<usize>,
+    all: usize,
+    progress: &'a dyn Fn(Progress),
+}
+
+impl Tally<'_> {
+    fn tell(&self, last: Option<String>) {
+        self.done.set(self.done.get() + usize::from(last.is_some()));
+        if self.all > 0 {
+            (self.progress)(Progress::Scripts { who: self.who, done: self.done.get(), all: self.all, last });
+        }
+    }
+}
+
+impl Clerk<'_> {
+    fn tally<'a>(&'a self, who: Option<&'a str>, all: usize) -> Tally<'a> {
+        let tally = Tally { who, done: Cell::new(0), all, progress: self.progress };
+        tally.tell(None);
+        tally
+    }
+
+    pub(super) async fn run_earlier_scripts(&self, checked: &Checked) -> Result<Vec<(FindingId, ScriptRun)>> {
+        let due: Vec<_> = self
+            .case
+            .scripts_due()
+            .filter_map(|finding| Some((finding, finding.claim.repro.as_ref()?)))
+            .collect();
+        let tally = &self.tally(None, due.len());
+        let scripts = due.into_iter().map(|(finding, repro)| async move {
+            let _turn = self.site.scripts.acquire().await;
+            let timeout_ms = self.time_for(repro, self.case.seat(&finding.by), checked);
+            let script = self.run_script(repro, Some(self.tree), timeout_ms).await?;
+            let result = match script.run.exit {
+                _ if script.fired => "still fires",
+                Some(0) => "passes",
+                _ => "neither fires nor passes",
+            };
+            tally.tell(Some(format!("{} {result}", finding.id)));
+            Ok((finding.id, script))
+        });
+        try_join_all(scripts).await
+    }
+
+    /// One for each claim: none, unless it is a defect with a script.
+    pub(super) async fn reproduce_all(
+        &self,
+        claims: &[Claim],
+        seat: &Seat,
+    ) -> Result<Vec<Option<Reproduction>>> {
+        let checked = self.case.artifact().and_then(|artifact| artifact.checked.as_ref());
+        let is_due = |claim: &Claim| claim.is_defect() && claim.repro.is_some() && self.case.runs_scripts();
+        let tally = &self.tally(Some(&seat.name), claims.iter().filter(|claim| is_due(claim)).count());
+        let reproductions = claims.iter().map(|claim| async move {
+            let Some((repro, checked)) = claim.repro.as_ref().filter(|_| is_due(claim)).zip(checked) else {
+                return Ok(None);
+            };
+            let runs = self.reproduce(repro, self.time_for(repro, Some(seat), checked)).await?;
+            let why_not = Claim { runs: Some(runs.clone()), ..claim.clone() }.why_not_reproduced();
+            tally.tell(Some(why_not.unwrap_or_else(|| "reproduced".into())));
+            Ok(Some(runs))
+        });
+        try_join_all(reproductions).await
+    }
+
+    async fn reproduce(&self, repro: &Repro, timeout_ms: u64) -> Result<Reproduction> {
+        let _turn = self.site.scripts.acquire().await;
+        let artifact = self.run_script(repro, Some(self.tree), timeout_ms).await?;
+        let control_ms = 3 * artifact.run.millis + CONTROL_TIMEOUT_MS;
+        let mut runs = Reproduction { artifact, empty: None, base: None };
+        if runs.artifact.fired {
+            runs.base = Some(self.run_script(repro, Some(self.base), control_ms).await?);
+        }
+        if runs.base.as_ref().is_some_and(|base| base.fired) {
+            runs.empty = Some(self.run_script(repro, None, control_ms).await?);
+        }
+        Ok(runs)
+    }
+
+    fn time_for(&self, repro: &Repro, seat: Option<&Seat>, checked: &Checked) -> u64 {
+        if *repro.script == *RECHECK {
+            return self.recheck_time();
+        }
+        let checks_took: u64 = checked.checks.iter().map(|check| check.run.millis).sum();
+        seat.map_or(SCRIPT_TIMEOUT_MS, |seat| seat.timeout_ms.min(SCRIPT_TIMEOUT_MS)) + 3 * checks_took
+    }
+
+    fn recheck_time(&self) -> u64 {
+        let seat = self.case.terms().seats.iter().find(|seat| seat.agent == Agent::Mutants);
+        seat.map_or(RECHECK_TIMEOUT_MS, |seat| seat.timeout_ms)
+    }
+
+    /// Runs a script on `tree`, or in an empty folder.
+    async fn run_script(&self, repro: &Repro, tree: Option<&Oid>, timeout_ms: u64) -> Result<ScriptRun> {
+        let script = self.unmask.text(&repro.script)?;
+        // Run in part, it could pass for the wrong reason.
+        if repro.script.text().and(repro.shows.text()).is_none() || labels(&script).next().is_some() {
+            let output =
+                self.blobs.borrow_mut().add("The script is withheld, or a secret was masked out of it.\n");
+            return Ok(ScriptRun { run: Run { exit: None, output, millis: 0 }, fired: false });
+        }
+        let mut order = Order { reuses_copies: true, ..Order::default() };
+        if let Some(tree) = tree {
+            (order.tree, order.lender) = (Some(tree.clone()), Some(self.site.lender(tree).await?));
+        }
+        let mut workspace = self.site.open(order).await?;
+        workspace.policy.network = false;
+        if script == RECHECK {
+            self.equip_for_recheck(&mut workspace, tree.unwrap_or(self.base))?;
+        }
+        let finished = self.site.shell(&workspace, &script, Duration::from_millis(timeout_ms)).await?;
+        self.site.discard(workspace);
+        Ok(ScriptRun { fired: fires(repro, finished.exit, &finished.log), run: self.note(&finished) })
+    }
+
+    /// That script is tribunal's own, and runs the frozen checks.
+    fn equip_for_recheck(&self, workspace: &mut Workspace, tree: &Oid) -> Result<()> {
+        let assignment =
+            assignment(self.case, self.ledger, self.site, (self.base, tree), self.recheck_time())?;
+        let given = [
+            ("TRIBUNAL_ASSIGNMENT", workspace.give("assignment.json", &to_json(&assignment))?),
+            ("TRIBUNAL_PROGRAM", self.site.give_program(workspace)?),
+        ];
+        workspace.env.extend(given.map(|(name, path)| (name.into(), path.into())));
+        workspace.env.extend(self.site.workshop.secrets(&self.case.terms().workspace.env));
+        workspace.policy.network = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! Putting a tree up for judgement, with all that it brings from earlier cases.
+
+use std::cell::OnceCell;
+
+use super::Progress;
+use super::follow::{Candidate, Files, Lineage, Work};
+use crate::error::Result;
+use crate::events::{Body, Offer, Oid, PublicKey, SecretKey};
+use crate::git::{Change, Objects, Repo};
+use crate::ledger::{Blobs, Ledger};
+use crate::rules::Case;
+use crate::settings::{Layer, Permission};
+use crate::view::words;
+use crate::wall::secrets::Mask;
+
+pub struct Offering<'a> {
+    repo: &'a Repo,
+    ledger: &'a Ledger,
+    candidate: &'a Candidate,
+    change: Change,
+    /// The patch, masked.
+    diff: Vec<u8>,
+}
+
+impl Candidate {
+    /// `tree`, as it is at or on top of `revision`, a change from the commit `base`.
+    pub fn at(repo: &Repo, tree: Oid, revision: &str, base: Option<&Oid>) -> Result<Self> {
+        let mut branches = Vec::from_iter(repo.branch(revision));
+        branches.extend(branches.first().map(|name| repo.former_names(name)).unwrap_or_default());
+        let head = base.map(|_| repo.find_commit(revision)).transpose()?.flatten();
+        let range = match base.zip(head) {
+            Some((base, head)) if repo.has_object(base)? => repo.trees_between(base, &head)?,
+            _ => Vec::new(),
+        };
+        Ok(Self { tree, branches, range })
+    }
+}
+
+impl<'a> Offering<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        ledger: &'a Ledger,
+        mask: &Mask,
+        case: &Case,
+        candidate: &'a Candidate,
+    ) -> Result<Self> {
+        let change = repo.change(&case.terms().base, &candidate.tree, &case.terms().concealed)?;
+        Ok(Self { repo, ledger, candidate, diff: mask.bytes(&change.patch), change })
+    }
+
+    /// Puts a question to the cases that are on the same change as `case`.
+    pub fn ask<T>(&self, case: &Case, question: impl FnOnce(&mut Lineage) -> Result<T>) -> Result<T> {
+        let (terms, runners) = (case.terms(), OnceCell::new());
+        let trusts = |key: PublicKey| {
+            if key == case.operator {
+                return Ok(true);
+            }
+            let signers =
+                runners.get_or_init(|| Ok(Layer::project(self.repo, &terms.base)?.settings.signers));
+            let signers = signers.as_ref().map_err(crate::error::Error::clone)?;
+            Ok(signers.iter().any(|signer| signer.key == key && signer.may.contains(&Permission::Run)))
+        };
+        let mut git = None;
+        let mut source = |id: &Oid| {
+            let git = match &mut git {
+                Some(git) => git,
+                none => none.insert(Objects::open(self.repo)?),
+            };
+            Ok(git.get(id.as_str())?.map(|object| object.content))
+        };
+        let (diff, continues) =
+            (String::from_utf8_lossy(&self.diff), case.frozen.continues.as_ref().map(|old| old.case));
+        let work = Work { terms, candidate: self.candidate, diff: &diff, continues, trusts: &trusts };
+        question(&mut Lineage::new(&work, &mut Files::new(self.ledger, &mut source)))
+    }
+
+    pub fn record(self, case: &mut Case, key: &SecretKey, progress: &dyn Fn(Progress)) -> Result<()> {
+        let (tree, ledger) = (&self.candidate.tree, self.ledger);
+        self.repo.keep(tree)?;
+        let base = case.terms().base.short();
+        progress(Progress::Note(format!("Judging tree {} against {base}: {}", tree.short(), self.size())));
+        let heritage = self.ask(case, |lineage| lineage.heritage(case))?;
+        let is_news = !heritage.follows.is_empty() || !heritage.findings.is_empty();
+        let (mut blobs, Change { paths, opaque, media, .. }) = (Blobs::default(), self.change);
+        let (branch, diff) = (self.candidate.branches.first().cloned(), blobs.add(self.diff));
+        ledger.advance(case, |writer, case| {
+            let earlier = ledger.on_tree(tree)?.into_iter().filter(|&id| id != case.id).collect();
+            let offer =
+                Offer { tree: tree.clone(), branch, diff, changed: paths, opaque, media, earlier, heritage };
+            writer.append(case, key, Body::Offered(offer), &blobs).map(drop)
+        })?;
+        if let Some(lineage) = words::lineage(case).filter(|_| is_news) {
+            progress(Progress::Note(lineage));
+        }
+        Ok(())
+    }
+
+    fn size(&self) -> String {
+        let count = |sign: u8| {
+            let lines = self.diff.split(|&byte| byte == b'\n');
+            lines.filter(|line| line.starts_with(&[sign]) && !line.starts_with(&[sign; 3])).count()
+        };
+        format!("{}, +{} -{}", words::count(self.change.paths.len(), "file"), count(b'+'), count(b'-'))
+    }
+}
