@@ -30,6 +30,18 @@ fn the_specification_is_enough_to_check_signatures_links_and_blobs() {
 }
 
 #[test]
+fn and_those_of_format_2_in_a_ledger_that_was_migrated() {
+    let room = Room::released_team();
+    room.put("repo/.git/tribunal/ledger.db", released("team/ledger.db.zst"));
+    room.git("switch -q flawed");
+    room.write("calc.sh", SOUND);
+    room.run("resume 82f4").exits(0);
+    let mut verify = room.command(tool("format/bin/python"));
+    let ran = Ran::from(verify.arg(Path::new(HERE).join("verify.py")).arg(room.ledger()).output().unwrap());
+    ran.exits(0).says(&format!("{} events hold", room.events().len()));
+}
+
+#[test]
 fn gos_transparency_log_code_accepts_the_root_the_proofs_and_the_note() {
     let room = Room::empty();
     std::fs::copy(RELEASED, room.repo.join("ledger.db")).unwrap();
