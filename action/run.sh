@@ -58,7 +58,7 @@ review() {
 conclude() {
   [ "$(jq -r .tree "$outcome")" = "$(git rev-parse "$branch^{tree}")" ] ||
     fail "case $id is still on an earlier commit; \`tribunal show $id\` says what it needs, or run this again"
-  tribunal export "$id" --format markdown --out "$scratch/verdict.md"
+  tribunal export "$id" --format markdown --uncommitted --out "$scratch/verdict.md"
   cat "$scratch/verdict.md" >>"$GITHUB_STEP_SUMMARY"
   tribunal show "$id"
   if [ "$INPUT_COMMENT" = true ]; then

@@ -15,7 +15,7 @@ use super::context::{Context, find_case, tell};
 use crate::error::{Context as _, Error, Result};
 use crate::events::{Digest, PublicKey};
 use crate::export::{
-    Archive, Period, Range, Subject, attestation, html, junit, markdown, oscal, pack, sarif, sheets,
+    Archive, Exhibit, Period, Range, Subject, attestation, html, junit, markdown, oscal, pack, sarif, sheets,
 };
 use crate::gate::{Gate, History, Label};
 use crate::ledger::{Ledger, write_bundle};
@@ -86,7 +86,8 @@ impl Export {
             return Err(Error::input("`--out` names the ledger itself").hint("give it another path"));
         }
         let history = history.as_ref();
-        let subject = || self.subject(context, &ledger, history);
+        let subject =
+            || self.without_private_text(context, &ledger, self.subject(context, &ledger, history)?);
         let bytes = match self.format {
             Format::Bundle => return self.bundle(context, &ledger, history),
             Format::Pack => return self.pack(context, &ledger, history),
@@ -153,6 +154,31 @@ impl Export {
         )?;
         range.left_out.values().for_each(|why| tell(format!("Left out, since {why}")));
         Ok(Subject::Range(range.into(), exhibits))
+    }
+
+    /// A case that may leave the machine does so without what it inherited from those that may not.
+    fn without_private_text(
+        &self,
+        context: &Context,
+        ledger: &Ledger,
+        mut subject: Subject,
+    ) -> Result<Subject> {
+        let inherits =
+            |exhibit: &&mut Exhibit| exhibit.case.findings.iter().any(|one| one.inherited_from.is_some());
+        let mut heirs = subject.exhibits_mut().iter_mut().filter(inherits).peekable();
+        if heirs.peek().is_some() {
+            let outlet = share::Outlet::new(ledger, context.repo()?, self.scope);
+            for exhibit in heirs {
+                if outlet.may_show(exhibit.case.id)?
+                    && exhibit.outcome.withhold(&|origin| outlet.may_show(origin))?
+                {
+                    tell(
+                        "Withheld text from earlier cases on trees that no commit has; `--uncommitted` includes it.",
+                    );
+                }
+            }
+        }
+        Ok(subject)
     }
 
     fn pack(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Exit> {

@@ -59,7 +59,8 @@ impl Push {
         )?;
         context.print(&pushed, || {
             let kept = (pushed.kept_back > 0).then(|| {
-                format!(" Kept back {} on trees that no commit has.", count(pushed.kept_back, "case"))
+                let cases = count(pushed.kept_back, "case");
+format!(" Kept back {cases} on trees that no commit has, as after a rebase; `--uncommitted` sends those too.")
             });
             format!("Sent {}.{}", count(pushed.records, "record"), kept.unwrap_or_default())
         })?;

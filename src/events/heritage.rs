@@ -23,6 +23,10 @@ pub struct Heritage {
     pub intact: Vec<FindingId>,
     /// Those whose fix this tree lacks.
     pub undone: Vec<FindingId>,
+    /// Those whose script names a cited file that this tree no longer has.
+    pub moved: Vec<FindingId>,
+    /// Those that are known on a tree with this very patch, on another base.
+    pub rebased: Vec<FindingId>,
 }
 
 impl Heritage {
@@ -69,6 +73,9 @@ pub struct Fix {
     pub vouched: bool,
     /// The fix left the cited lines as they were.
     pub intact: bool,
+    /// Marks of lines that the fix added, by which a clone without the earlier trees sees that it is gone.
+    #[serde(default)]
+    pub lines: Vec<u32>,
 }
 
 /// The decision in which a person ruled on something.

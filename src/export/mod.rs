@@ -39,6 +39,13 @@ impl Subject {
         }
     }
 
+    pub fn exhibits_mut(&mut self) -> &mut [Exhibit] {
+        match self {
+            Self::Case(exhibit) => std::slice::from_mut(exhibit),
+            Self::Range(_, exhibits) => exhibits,
+        }
+    }
+
     pub fn range(&self) -> Option<&Range> {
         match self {
             Self::Case(_) => None,

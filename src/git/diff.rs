@@ -141,6 +141,27 @@ pub fn line_mark(text: &str) -> u32 {
     u32::from_be_bytes([a, b, c, d])
 }
 
+/// Whether two patches differ only in where their hunks lie.
+pub fn is_same_patch(a: &str, b: &str) -> bool {
+    let is_binary = a.contains("\nBinary files ");
+    let counts = |line: &&str| !line.starts_with("@@ ") && (is_binary || !line.starts_with("index "));
+    a.split('\n').filter(counts).eq(b.split('\n').filter(counts))
+}
+
+/// What a change does to the lines of a tree, wherever they are: the sum of a hash of each that it adds, less
+/// each that it removes. So it is the same on any base, and that of several commits is the sum of theirs.
+///
+/// It is for finding candidates. Two changes that have one sum need not be the same.
+pub fn sum(files: &[FileDiff]) -> u64 {
+    let mut sum = 0u64;
+    for line in files.iter().flat_map(FileDiff::edits) {
+        let hash = blake3::hash(line.text.as_bytes());
+        let hash = u64::from_be_bytes(hash.as_bytes().as_chunks().0[0]);
+        sum = if line.side == Side::Added { sum.wrapping_add(hash) } else { sum.wrapping_sub(hash) };
+    }
+    sum
+}
+
 /// The marks of the telling lines that a change adds.
 pub fn marks(files: &[FileDiff]) -> BTreeSet<u32> {
     let added = files.iter().flat_map(|file| file.on(Side::Added));

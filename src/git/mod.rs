@@ -140,13 +140,21 @@ impl Repo {
         self.git().args(["rev-parse", &format!("{commit}^{{tree}}")]).id()
     }
 
-    /// The branch that `revision` is, if any. A remote's goes by the name that it has there.
+    /// The branch that `revision` is or, failing that, the one that ends at it. A remote's goes by its name there.
     pub fn branch(&self, revision: &str) -> Option<String> {
         let asked =
             ["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision];
-        let name = self.git().args(asked).answer().ok()??;
-        let remote = || Some(name.strip_prefix("refs/remotes/")?.split_once('/')?.1);
-        name.strip_prefix("refs/heads/").or_else(remote).map(str::to_owned)
+        let short = |name: &str| {
+            let remote = || Some(name.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+            name.strip_prefix("refs/heads/").or_else(remote).filter(|name| *name != "HEAD").map(str::to_owned)
+        };
+        if let Some(name) = short(&self.git().args(asked).answer().ok()??) {
+            return Some(name);
+        }
+        let ending_there = ["for-each-ref", "--format=%(refname)", &format!("--points-at={revision}")];
+        let listed = self.git().args(ending_there).text().ok()?;
+        let mut names: std::collections::BTreeSet<String> = listed.lines().filter_map(short).collect();
+        names.pop_first().filter(|_| names.is_empty())
     }
 
     /// The names that a local branch has had before, as far as its reflog goes.

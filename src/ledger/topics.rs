@@ -22,6 +22,8 @@ pub enum Topic<'a> {
     File(&'a str),
     /// A line that it adds, by [`diff::line_mark`].
     Line(u32),
+    /// A change that it judged, by [`diff::sum`].
+    Change(u64),
     /// The key of a finding that it inherited.
     Heir(Digest),
 }
@@ -32,6 +34,7 @@ impl Topic<'_> {
             Self::Branch(name) => format!("branch {name}"),
             Self::File(path) => format!("file {path}"),
             Self::Line(mark) => format!("line {mark:08x}"),
+            Self::Change(sum) => format!("change {sum:016x}"),
             Self::Heir(key) => format!("heir {}", key.short()),
         }
     }
@@ -107,7 +110,10 @@ impl Ledger {
                 Some(patch) => patch.clone(),
                 None => self.shared_blob(offer.diff).ok().flatten().unwrap_or_default(),
             };
-            let marks = diff::marks(&diff::parse(&String::from_utf8_lossy(&patch)));
+            let patch = String::from_utf8_lossy(&patch);
+            let files = diff::parse(&patch);
+            let marks = diff::marks(&files);
+            topics.insert(Topic::Change(diff::sum(&files)).stored());
             topics.extend(marks.into_iter().take(LINES_LISTED).map(|mark| Topic::Line(mark).stored()));
         }
         for topic in topics {

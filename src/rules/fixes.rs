@@ -54,7 +54,7 @@ impl Case {
 
     fn mark_fixed(&mut self, id: FindingId, round: usize, vouched: bool) {
         let Some(tree) = self.tree().cloned() else { return };
-        let how = Fix { tree, vouched, intact: self.is_intact(&self.findings[id.0 - 1]) };
+        let how = Fix { tree, vouched, intact: self.is_intact(&self.findings[id.0 - 1]), lines: Vec::new() };
         let finding = &mut self.findings[id.0 - 1];
         finding.fixed.get_or_insert(Fixed { was: finding.state, round, how }).how.vouched |= vouched;
         finding.state = State::Fixed;
@@ -81,9 +81,14 @@ impl Case {
 
     /// A script that exits 0 on a later artifact fixes its defect, for as long as it goes on doing so.
     pub(super) fn note_scripts(&mut self, scripts: &[(FindingId, ScriptRun)]) {
-        let Some(tree) = self.tree().cloned() else { return };
+        let Some(offer) = self.artifact().map(|artifact| &artifact.offer) else { return };
+        let (tree, moved) = (offer.tree.clone(), offer.heritage.moved.clone());
         for (id, script) in scripts {
             let has_fired = self.has_fired(*id, script);
+            // It looked for a file that is not there, so its silence says nothing.
+            if moved.contains(id) && !has_fired {
+                continue;
+            }
             let finding = &mut self.findings[id.0 - 1];
             if script.fired {
                 finding.fired_on.insert(tree.clone());
@@ -120,6 +125,7 @@ impl Case {
     fn cleared_by_most(&self, round: &Round) -> (Vec<FindingId>, Vec<FindingId>) {
         let voices = self.reviewing_voices(round);
         let (mut cleared, mut stranded) = (Vec::new(), Vec::new());
+        let rebased = self.artifact().map_or(&[][..], |artifact| &artifact.offer.heritage.rebased);
         for defect in self.findings.iter().filter(|one| self.is_watched(one) && !one.is_known_on(&round.tree))
         {
             let mut vouchers = BTreeSet::new();
@@ -127,8 +133,8 @@ impl Case {
                 vouchers.extend(round.vouchers(&member.id.to_string()).filter(|seat| voices.contains(seat)));
             }
             let needed = (voices.len() / 2 + 1).max(defect.voices.min(2));
-            let is_vouched_for =
-                vouchers.len() >= needed && (!defect.needs_a_person() || defect.state == State::Fixed);
+            let can_be_cleared = !defect.needs_a_person() && !rebased.contains(&defect.id);
+            let is_vouched_for = vouchers.len() >= needed && (can_be_cleared || defect.state == State::Fixed);
             if is_vouched_for || self.is_withdrawn(defect, round) {
                 cleared.push(defect.id);
             } else if defect.state == State::Confirmed

@@ -126,6 +126,23 @@ impl Session<'_> {
         self.start_case(frozen(self.probed_wall()?.kind), &drafted.blobs)
     }
 
+    /// `case` or, where other cases have overtaken it, the one on its terms that has heard of them.
+    pub(super) fn catch_up(&self, case: Case, candidate: &Candidate) -> Result<Case> {
+        let is_ours = case.operator == self.key.public() && !case.is_under_rules_1();
+        if !is_ours || case.ending.is_some() || !self.is_overtaken(&case, Some(candidate))? {
+            return Ok(case);
+        }
+        self.note(format!("Case {} has been overtaken by others on its change", case.id.short()));
+        let newest = self.frozen_as(case.terms(), &case)?.into_iter().next();
+        if let Some(newest) = newest.filter(|newest| newest.frozen.branch == case.frozen.branch)
+            && newest.ending != Some(Ending::Abandoned)
+            && !self.is_overtaken(&newest, Some(candidate))?
+        {
+            return Ok(newest);
+        }
+        self.start_case(Frozen { continues: None, ..case.frozen }, &Blobs::default())
+    }
+
     fn is_overtaken(&self, case: &Case, candidate: Option<&Candidate>) -> Result<bool> {
         let Some(candidate) =
             candidate.filter(|_| !case.artifacts.is_empty() && case.terms().series.is_none())

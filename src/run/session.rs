@@ -226,7 +226,7 @@ impl<'a> Session<'a> {
 
     /// Goes on with a case: on `head` or the user's files, where it waits for a fix.
     pub async fn resume(&self, id: Digest, head: Option<&str>) -> Result<Stop> {
-        let case = self.latest_slice(self.ledger.case(id)?)?;
+        let mut case = self.latest_slice(self.ledger.case(id)?)?;
         let terms = case.terms();
         let tree = match head {
             _ if case.has_doer() || case.ending == Some(Ending::Abandoned) => None,
@@ -244,6 +244,7 @@ impl<'a> Session<'a> {
         let candidate = tree.clone().map(at).transpose()?;
         if let Some(candidate) = &candidate {
             self.require_its_change(&case, candidate)?;
+            case = self.catch_up(case, candidate)?;
         }
         let stop = self.go_on(case, candidate.as_ref()).await?;
         if tree.is_some_and(|tree| !has_judged(&stop.case, &tree)) && is_over(&stop.case) {

@@ -299,15 +299,17 @@ impl Outcome {
     }
 
     /// Takes out the words of findings that came from cases which may not be shown.
-    pub fn withhold(&mut self, may_be_shown: &dyn Fn(Digest) -> Result<bool>) -> Result<()> {
+    pub fn withhold(&mut self, may_be_shown: &dyn Fn(Digest) -> Result<bool>) -> Result<bool> {
+        let mut has_withheld = false;
         for finding in self.findings.iter_mut().chain(&mut self.problems) {
             if let Some(origin) = finding.inherited_from
                 && !may_be_shown(origin)?
             {
                 finding.withhold();
+                has_withheld = true;
             }
         }
-        Ok(())
+        Ok(has_withheld)
     }
 
     /// Each problem once: the weightiest finding of its group, under the group's id.

@@ -121,7 +121,19 @@ fn remarks(case: &Case) -> Vec<String> {
     let flaky =
         checks.filter(|check| check.run.passed() && check.again.is_some()).map(|check| check.id.clone());
     let accepted = case.findings.iter().filter(|finding| finding.accepted.is_some() && case.stands(finding));
+    let is_covered = |one: &&Finding| one.claim.is_defect() && one.ruled.is_some() && one.is_let_go();
+    let is_ruled_before = |one: &&Finding| case.group_of(one).any(|other| other.round < one.round);
+    let repeats = case.latest_findings().filter(is_covered).filter(is_ruled_before);
+    let is_back = |one: &&Finding| {
+        let inherited = case.artifacts.iter().flat_map(|artifact| &artifact.offer.heritage.findings);
+        one.is_outstanding() && inherited.filter(|then| then.fix.is_some()).any(|then| then.key == one.key)
+    };
     let lists = [
+        ("Raised again, and taken for what a person has ruled on", group_ids(case, repeats)),
+        (
+            "Found in an earlier case, and back in this tree",
+            group_ids(case, case.findings.iter().filter(is_back)),
+        ),
         ("Failed on this tree before, and then passed twice running", flaky.collect()),
         ("Accepted by a person in an earlier case", group_ids(case, accepted)),
         ("Media that no seat looked at", artifact.offer.media.clone()),

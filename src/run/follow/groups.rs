@@ -116,7 +116,10 @@ pub fn grouping(case: &Case) -> Grouping {
             for (old, sketch) in earlier.iter().zip(&earlier_sketches) {
                 // Lines have moved since, so they are known by what they say. Words alone never carry a ruling over.
                 let likeness = sketches[index].wording(sketch) + FOR_A_LINE;
-                if likeness >= ENOUGH && quote_a_line_alike(&findings[index].claim, &old.claim) {
+                let claim = &findings[index].claim;
+                let is_another =
+                    old.is_let_go() && names_more(claim, &old.claim) && names_more(&old.claim, claim);
+                if likeness >= ENOUGH && quote_a_line_alike(claim, &old.claim) && !is_another {
                     links.push((Reverse(likeness), findings[group[0]].id, old.id, old.group));
                 }
             }
@@ -131,6 +134,26 @@ pub fn grouping(case: &Case) -> Grouping {
     }
     let ids = |group: &Vec<usize>| group.iter().map(|&index| findings[index].id).collect();
     Grouping { groups: groups.iter().filter(|group| group.len() > 1).map(ids).collect(), repeats }
+}
+
+/// Whether the title of `claim` has a name from code, or a number, that `other` has nowhere.
+///
+/// Two bugs on one line are told in much the same words, but for these: `TypeError` and `KeyError`, `-1` and `256`.
+fn names_more(claim: &Claim, other: &Claim) -> bool {
+    let words = |text: &str| -> Vec<String> {
+        let words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
+        words.map(String::from).collect()
+    };
+    let quotes = other.evidence.iter().map(|citation| &citation.quote);
+    let known: Vec<String> =
+        [&other.title, &other.scenario].into_iter().chain(quotes).flat_map(|text| words(text)).collect();
+    let is_a_name = |(place, word): &(usize, String)| {
+        let is_marked =
+            |character: char| character.is_uppercase() || character.is_numeric() || character == '_';
+        word.starts_with(char::is_numeric) || word.chars().skip(usize::from(*place == 0)).any(is_marked)
+    };
+    let mut names = words(&claim.title).into_iter().enumerate().filter(is_a_name);
+    names.any(|(_, name)| !known.iter().any(|word| word.eq_ignore_ascii_case(&name)))
 }
 
 /// Also where neither quotes the work, and they have one title.

@@ -1,16 +1,20 @@
 //! What a tree takes over from the earlier cases on its change.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::Lineage;
 use super::kin::{Kin, Tie};
 use crate::builtin::RECHECK;
 use crate::error::Result;
 use crate::events::{
-    Agent, Body, Check, Digest, FindingId, Fix, Heritage, Inherited, Oid, Remedy, Reproduction, State, Terms,
+    Agent, Body, Check, Digest, FindingId, Fix, Heritage, Inherited, Oid, Place, Remedy, Reproduction, State,
+    Terms,
 };
 use crate::git::diff;
 use crate::rules::{Case, Ending, Finding};
+
+const MAX_FIX_LINES: usize = 16;
 
 /// A finding, by its case and its id there.
 type Holding = (Digest, FindingId);
@@ -29,6 +33,7 @@ impl Lineage<'_, '_> {
             if self.lacks_the_fix(finding)? {
                 heritage.undone.push(finding.id);
             }
+            self.note_disguises(finding, finding.id, &mut heritage)?;
         }
         for (holder, id) in self.latest_holdings(case)? {
             let kin = &self.kin[&holder];
@@ -42,7 +47,10 @@ impl Lineage<'_, '_> {
                 continue;
             }
             let is_intact = self.files.is_intact(holder, finding, tree, &changed)?;
-            let Some(inherited) = self.carry_over(kin, finding, inherited, is_intact) else { continue };
+            let Some(mut inherited) = self.carry_over(kin, finding, inherited, is_intact) else { continue };
+            if let Some(fix) = inherited.fix.as_mut().filter(|fix| fix.lines.is_empty()) {
+                fix.lines = self.mending_lines(finding)?.into_iter().take(MAX_FIX_LINES).collect();
+            }
             heritage.findings.push(inherited);
             let id = FindingId(case.findings.len() + heritage.findings.len());
             if is_intact {
@@ -51,6 +59,7 @@ impl Lineage<'_, '_> {
             if kin.tie != Tie::Scripts && self.lacks_the_fix(finding)? {
                 heritage.undone.push(id);
             }
+            self.note_disguises(&finding.clone(), id, &mut heritage)?;
         }
         let mut kin: Vec<&Kin> = self.kin.values().filter(|kin| kin.case.id != case.id).collect();
         kin.sort_by_key(|kin| kin.case.opened);
@@ -72,6 +81,11 @@ impl Lineage<'_, '_> {
     /// Whether other cases have since learnt what `case` must not go on without: a defect of the tree that it
     /// judged, or another state for one of its own.
     pub fn has_overtaken(&mut self, case: &Case) -> Result<bool> {
+        // It came from a clone that kept the text, so only a new case can put the defect to a person.
+        let is_unknowable = |one: &Finding| one.state == State::Confirmed && one.claim.title.text().is_none();
+        if case.ending.is_none() && case.findings.iter().any(is_unknowable) {
+            return Ok(true);
+        }
         if case.judged_tree() == Some(&self.work.candidate.tree) {
             let is_a_defect =
                 |new: &Inherited| new.fix.is_none() && matches!(new.state, State::Confirmed | State::Open);
@@ -158,7 +172,8 @@ impl Lineage<'_, '_> {
             return None;
         }
         // It counts for nothing unless its script fires again.
-        let only_a_script = Some(Fix { tree: finding.tree.clone(), vouched: true, intact: true });
+        let only_a_script =
+            Some(Fix { tree: finding.tree.clone(), vouched: true, intact: true, lines: Vec::new() });
         if !is_intact {
             inherited.accepted = None;
         }
@@ -173,7 +188,7 @@ impl Lineage<'_, '_> {
             _ => {}
         }
         // No seat can look for what it cannot be told.
-        if inherited.claim.title.text().is_none() && inherited.fix.is_none() {
+        if inherited.claim.title.text().is_none() {
             (inherited.state, inherited.claim.remedy) = (State::Open, Remedy::Human);
         }
         Some(inherited)
@@ -189,16 +204,47 @@ impl Lineage<'_, '_> {
             && commands(terms) != commands(kin.case.terms())
     }
 
-    /// Whether the work has some of the flawed change, and none of the lines that were added to fix it.
-    fn lacks_the_fix(&self, finding: &Finding) -> Result<bool> {
-        let Some(fix) = finding.fix() else { return Ok(false) };
-        let (flawed, ours) = (self.lines_added_by(&finding.tree)?, diff::marks(&self.change));
-        let mending = &self.lines_added_by(&fix.tree)? - &flawed;
-        Ok(!mending.is_empty() && mending.is_disjoint(&ours) && !flawed.is_disjoint(&ours))
+    /// Notes what could make a defect, which has the id `id` here, look fixed although nobody touched it.
+    fn note_disguises(&mut self, finding: &Finding, id: FindingId, heritage: &mut Heritage) -> Result<()> {
+        let script = finding.claim.repro.as_ref().map_or("", |repro| &repro.script);
+        for place in finding.claim.places().filter(|place| place.is_in_artifact()) {
+            let stem = Path::new(&place.path).file_stem().unwrap_or_default().to_string_lossy();
+            if script.contains(&*stem) && !self.files.has(&self.work.candidate.tree, &place.path)? {
+                heritage.moved.push(id);
+                break;
+            }
+        }
+        if diff::is_same_patch(&self.patch_of(&finding.tree)?, self.work.diff) {
+            heritage.rebased.push(id);
+        }
+        Ok(())
     }
 
-    /// As the first case that was offered `tree` recorded them.
-    fn lines_added_by(&self, tree: &Oid) -> Result<BTreeSet<u32>> {
+    /// Whether the work has some of the flawed change, and none of the lines that were added to fix it.
+    fn lacks_the_fix(&self, finding: &Finding) -> Result<bool> {
+        let (mending, ours) = (self.mending_lines(finding)?, diff::marks(&self.change));
+        if mending.is_empty() || !mending.is_disjoint(&ours) {
+            return Ok(false);
+        }
+        let flawed = self.patch_of(&finding.tree)?;
+        if flawed.is_empty() {
+            let is_changed = |place: &Place| self.change.iter().any(|file| file.path == place.path);
+            return Ok(finding.claim.places().any(is_changed));
+        }
+        Ok(!diff::marks(&diff::parse(&flawed)).is_disjoint(&ours))
+    }
+
+    fn mending_lines(&self, finding: &Finding) -> Result<BTreeSet<u32>> {
+        let Some(fix) = finding.fix() else { return Ok(BTreeSet::new()) };
+        let (flawed, fixed) = (self.patch_of(&finding.tree)?, self.patch_of(&fix.tree)?);
+        if flawed.is_empty() || fixed.is_empty() {
+            return Ok(fix.lines.iter().copied().collect());
+        }
+        Ok(&diff::marks(&diff::parse(&fixed)) - &diff::marks(&diff::parse(&flawed)))
+    }
+
+    /// As the first case that was offered `tree` recorded it. Empty where it is not here.
+    fn patch_of(&self, tree: &Oid) -> Result<String> {
         let ledger = self.files.ledger;
         for id in ledger.on_tree(tree)? {
             for body in ledger.glance(id)? {
@@ -206,11 +252,11 @@ impl Lineage<'_, '_> {
                     && offer.tree == *tree
                 {
                     let patch = ledger.shared_blob(offer.diff)?.unwrap_or_default();
-                    return Ok(diff::marks(&diff::parse(&String::from_utf8_lossy(&patch))));
+                    return Ok(String::from_utf8_lossy(&patch).into_owned());
                 }
             }
         }
-        Ok(BTreeSet::new())
+        Ok(String::new())
     }
 
     fn take_files_and_failures(&self, case: &Case, earlier: &Case, heritage: &mut Heritage) {

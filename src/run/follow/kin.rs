@@ -80,6 +80,12 @@ impl<'a, 'f> Lineage<'a, 'f> {
         for id in certain.into_iter().filter(|&id| seen.insert(id)) {
             self.admit(id, Tie::Whole)?;
         }
+        for id in ledger.about(Topic::Change(diff::sum(&self.change)), MAX_ON_A_LINE)? {
+            if !seen.contains(&id) && self.makes_the_edits_of(id)? {
+                seen.insert(id);
+                self.admit(id, Tie::Whole)?;
+            }
+        }
         for branch in &candidate.branches {
             for id in ledger.about(Topic::Branch(branch), MAX_ON_A_BRANCH)? {
                 if seen.insert(id)
@@ -170,6 +176,17 @@ impl<'a, 'f> Lineage<'a, 'f> {
             }
         }
         Ok(tie)
+    }
+
+    fn makes_the_edits_of(&self, id: Digest) -> Result<bool> {
+        let edits = |files: &[FileDiff]| -> Vec<(String, Side, String)> {
+            let of_file = |file: &FileDiff| -> Vec<_> {
+                file.edits().map(|line| (file.path.clone(), line.side, line.text.to_owned())).collect()
+            };
+            files.iter().flat_map(of_file).collect()
+        };
+        let ours = edits(&self.change);
+        Ok(!ours.is_empty() && self.diffs(id)?.iter().any(|patch| edits(&diff::parse(patch)) == ours))
     }
 
     fn has_nearly_all_of(&mut self, id: Digest) -> Result<bool> {

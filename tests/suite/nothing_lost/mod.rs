@@ -1,6 +1,7 @@
 //! A defect that anyone raised ends only by evidence, or by a person.
 
 mod clearing;
+mod disguises;
 mod evidence;
 mod following;
 mod reading;
