@@ -15,24 +15,28 @@ inputs:
     default: origin
   pull-request:
     description: The number of the pull request
-    default: ${{ github.event.pull_request.number }}
+    default: ${{ github.event.pull_request.number || github.event.issue.number }}
   head:
-    description: The full id of the commit to review
+    description: The full id of the commit to review. Without it, GitHub is asked for this, the base and the task
     default: ${{ github.event.pull_request.head.sha }}
   base:
     description: The branch that it is to be merged into
-    default: ${{ github.base_ref || github.ref_name }}
+    default: ${{ github.event.pull_request.base.ref || github.base_ref || github.ref_name }}
   task:
     description: What the change is to do
     default: ${{ github.event.pull_request.title }}
   comment:
     description: Whether to post the verdict on the pull request
     default: "true"
+  status:
+    description: For review, collect and gate, the name of a commit status to post the gate's answer under
   token:
-    description: The token to post it with
+    description: The token to read the pull request and to post with
     default: ${{ github.token }}
   range:
     description: For carry and gate, the commits as A..B
+  all:
+    description: For gate, `true` checks all that leads to the commit `range` since adoption
   policy:
     description: For carry and gate, a commit to take the policy from instead of A
   seat:
@@ -48,7 +52,7 @@ outputs:
     description: Its verdict, if it has one
     value: ${{ steps.run.outputs.verdict }}
   passed:
-    description: "`true` where the case lets the commit through"
+    description: "`true` where the gate would let the pull request through"
     value: ${{ steps.run.outputs.passed }}
   waiting:
     description: In a fan-out, a JSON list of those who must answer next; otherwise empty
@@ -62,7 +66,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/action/install.sh" find
     - id: cache
       if: steps.find.outputs.build
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         key: ${{ steps.find.outputs.build }}
         path: ${{ runner.temp }}/tribunal-build
@@ -71,7 +75,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/action/install.sh" build
     # Saved now, since a job that ends in ITERATE has failed, and would save nothing.
     - if: steps.find.outputs.build && steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         key: ${{ steps.find.outputs.build }}
         path: ${{ runner.temp }}/tribunal-build
@@ -88,6 +92,8 @@ runs:
         INPUT_BASE: ${{ inputs.base }}
         INPUT_TASK: ${{ inputs.task }}
         INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_STATUS: ${{ inputs.status }}
+        INPUT_ALL: ${{ inputs.all }}
         INPUT_RANGE: ${{ inputs.range }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_SEAT: ${{ inputs.seat }}

@@ -33,6 +33,7 @@ pub mod events;
 pub mod export;
 pub mod gate;
 pub mod git;
+mod github;
 pub mod handoff;
 pub mod home;
 pub mod insight;

@@ -1,7 +1,10 @@
 //! The gate, and a pack of what it saw.
 
+use std::time::Duration;
+
+use crate::fill;
 use crate::measure::{Peers, Site, Target, median, row, succeed, time, times};
-use crate::room::Room;
+use crate::room::{PROGRAM, Room, SOUND, printing, review};
 
 const COMMITS: u64 = 1000;
 
@@ -25,6 +28,33 @@ pub fn one_change(new: &Site, big: &Site, peers: &Peers) {
     let ours = new.time(31, "gate start..main");
     times("`gate`, one change", ours, "`cosign verify-blob-attestation`", theirs, 0.5);
     times("The same on the large ledger", big.time(31, "gate start..main"), "on 100 events", ours, 1.3);
+}
+
+/// A rebased commit among `cases` others. Each run has a base of its own, so that it carries anew.
+fn carry_among(cases: u64) -> Duration {
+    let site = Site::new(0, 1);
+    fill::add_cases(&site.ledger, &site.key, cases - 2).unwrap();
+    let room = &site.room;
+    room.put("agent.sh", format!("cat >/dev/null\n{}", printing(&review(9))));
+    room.case("checks = [{ run = \"true\" }]");
+    room.git("switch -qc work");
+    room.write("calc.sh", SOUND);
+    room.commit("Add double");
+    room.review(0);
+    let mut bases = 0;
+    median(15, || {
+        bases += 1;
+        room.git("switch -q --detach main");
+        room.write("notes.txt", format!("{bases}"));
+        room.commit("Move on");
+        room.git("cherry-pick work");
+        time(room.command(PROGRAM).args(["carry", "HEAD"]))
+    })
+}
+
+pub fn carrying() {
+    let (few, many) = (carry_among(10), carry_among(10_000));
+    times("`carry`, one commit among 10,000 cases", many, "among 10", few, 1.3);
 }
 
 pub fn many_commits() {

@@ -28,10 +28,13 @@ fn main() {
     if is_wanted("scripts") {
         scripts::with_dependencies();
     }
+    if is_wanted("gates") {
+        gates::many_commits();
+        gates::carrying();
+    }
     if is_wanted("ledger") {
         let (new, big) = (Site::new(100, 1), Site::new(events, 1));
         gates::one_change(&new, &big, &peers);
-        gates::many_commits();
         replays::reading(&Site::new(2000, 1), &big);
         replays::full(&Site::new(events / 10, 1), &big, &peers);
     }

@@ -53,6 +53,8 @@ impl Agents<'_> {
                     branch: None,
                     media: Vec::new(),
                     heritage: Heritage::default(),
+                    authors: Vec::new(),
+                    trail: Vec::new(),
                     diff,
                     changed: vec![FILE.into()],
                     opaque: Vec::new(),

@@ -45,6 +45,16 @@ pub fn add_events(ledger: &Ledger, key: &SecretKey, events: u64) -> Result<()> {
     Ok(())
 }
 
+/// Appends whole cases until there are at least `cases` more.
+#[allow(dead_code, reason = "only the benchmark counts in cases")]
+pub fn add_cases(ledger: &Ledger, key: &SecretKey, cases: u64) -> Result<()> {
+    let wanted = ledger.all()?.len() as u64 + cases;
+    while let Some(left) = wanted.checked_sub(ledger.all()?.len() as u64).filter(|&left| left > 0) {
+        add_events(ledger, key, 10 * left)?;
+    }
+    Ok(())
+}
+
 /// Makes `repo` a repository whose `main` has a first commit, tagged `start`, and then `commits` that each have a SHIP.
 pub fn add_history(ledger: &Ledger, key: &SecretKey, repo: &Path, commits: u64) -> Result<()> {
     let commit = |number: u64, content: &str| {

@@ -144,7 +144,7 @@ impl Play<'_> {
                     at_rest(&case);
                     match self.way_on(&case) {
                         Some(Move::Decide(rulings)) => {
-                            (None, Body::Decided(Decision { rulings, reason: "Looked at it".into() }))
+                            (None, Body::Decided(Decision::new(rulings, "Looked at it")))
                         }
                         Some(_) => {
                             let tree = agents.new_tree(case.artifacts.len());

@@ -51,7 +51,7 @@ jobs:
         with:
           name: after-${{ inputs.after }}
           path: ${{ runner.temp }}/tribunal-in
-      - run: npm install --global @anthropic-ai/claude-code @openai/codex
+      - run: npm install --global --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
       - uses: OWNER/tribunal@v0
         with:
           command: answer
@@ -93,6 +93,7 @@ jobs:
         uses: OWNER/tribunal@v0
         with:
           command: collect
+          status: tribunal
           key: ${{ secrets.TRIBUNAL_KEY }}
           pull-request: ${{ inputs.pull-request }}
           head: ${{ inputs.head }}

@@ -16,6 +16,7 @@ on:
 permissions:
   contents: write # the ledger's ref
   pull-requests: write
+  statuses: write
 
 # Two runs on one case would fork it.
 concurrency: tribunal-${{ inputs.pull-request }}
@@ -35,6 +36,7 @@ jobs:
         uses: OWNER/tribunal@v0
         with:
           command: open
+          status: tribunal
           key: ${{ secrets.TRIBUNAL_KEY }}
           pull-request: ${{ inputs.pull-request }}
           head: ${{ inputs.head }}

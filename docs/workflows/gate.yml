@@ -1,4 +1,4 @@
-# Checks every commit since the release before. Give the job that publishes `needs: gate`.
+# Checks every commit since adoption, so that no earlier tag vouches for any. Give the job that publishes `needs: gate`.
 name: Gate
 on:
   push:
@@ -14,11 +14,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
-      - id: previous
-        run: |
-          tag=$(git describe --tags --abbrev=0 --first-parent --match 'v*' "$GITHUB_SHA^")
-          echo "tag=$tag" >>"$GITHUB_OUTPUT"
       - uses: OWNER/tribunal@v0
         with:
           command: gate
-          range: refs/tags/${{ steps.previous.outputs.tag }}..${{ github.sha }}
+          all: true
+          range: ${{ github.sha }}

@@ -16,6 +16,7 @@ on:
 permissions:
   contents: write # the ledger's ref
   pull-requests: write
+  statuses: write
 
 # Two runs on one case would fork it.
 concurrency: tribunal-${{ inputs.pull-request }}
@@ -27,10 +28,11 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
-      - run: npm install --global @anthropic-ai/claude-code @openai/codex
+      - run: npm install --global --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
       - uses: OWNER/tribunal@v0
         with:
           command: review
+          status: tribunal
           key: ${{ secrets.TRIBUNAL_KEY }}
           pull-request: ${{ inputs.pull-request }}
           head: ${{ inputs.head }}

@@ -68,5 +68,5 @@ fn ask(case: &Case, question: &str, options: &[&Choice]) -> std::io::Result<Opti
         *answer = line("Your answer: ")?.into();
     }
     let reason = line("Your reason, which is signed: ")?;
-    Ok((!reason.is_empty()).then_some(Decision { rulings, reason: reason.into() }))
+    Ok((!reason.is_empty()).then_some(Decision::new(rulings, reason)))
 }

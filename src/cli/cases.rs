@@ -4,13 +4,11 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use super::context::{Context, find_case};
+use super::context::{Context, find_case, tell};
 use super::{Exit, ask, screen};
 use crate::error::{Error, Result};
-use crate::events::{Body, Decision, Exception, FindingId, Protocol, Ruling, SecretKey, Verdict};
-use crate::gate::History;
+use crate::events::{Decision, FindingId, Protocol, Ruling, SecretKey, Verdict};
 use crate::home::read_key;
-use crate::ledger::Blobs;
 use crate::rules::Case;
 use crate::run::{Range, Session, Stop};
 use crate::settings::Request;
@@ -237,11 +235,20 @@ impl Decide {
             .chain(self.defer.into_iter().map(Ruling::Defer))
             .chain(self.answer.map(|answer| Ruling::Answer(answer.into())))
             .chain(flags.into_iter().filter_map(|(is_set, ruling)| is_set.then_some(ruling)));
-        print_case(
-            context,
-            &session,
-            &session.decide(id, &key, Decision { rulings: rulings.collect(), reason: self.reason.into() })?,
-        )
+        let (rulings, before): (Vec<Ruling>, _) = (rulings.collect(), session.ledger.case(id)?);
+        let is_a_newcomer = rulings == [Ruling::Accept] && !before.may_decide(key.public());
+        if is_a_newcomer {
+            super::gate::require_approver(&session, key.public())?;
+        }
+        let case = session.decide(id, &key, Decision::new(rulings, self.reason))?;
+        let exit = print_case(context, &session, &case)?;
+        if is_a_newcomer {
+            tell(
+                "Signed your approval. The gate counts it, although the case is from before you were listed.",
+            );
+            return Ok(Exit::Passed);
+        }
+        Ok(exit)
     }
 
     fn override_commit(
@@ -251,20 +258,15 @@ impl Decide {
         revision: &str,
         key: &SecretKey,
     ) -> Result<Exit> {
-        let history = History::read(&session.repo, Some(session.repo.commit(revision)?.as_str()))?;
-        let (base, commit) = (history.tree_before(0).clone(), &history.commits[0]);
-        let exception = Exception {
-            base,
-            tree: commit.tree.clone(),
-            commit: commit.id.clone(),
-            reason: session.mask.text(&self.reason).into(),
-        };
-        let record = session.ledger.start(key, Body::Excepted(exception), &Blobs::default())?.id();
-        let result = serde_json::json!({ "record": record, "commit": commit.id, "tree": commit.tree, "pass": "override" });
+        let commit = session.repo.commit(revision)?;
+        let record = session.override_commit(&commit, &session.signing(key, &self.reason))?;
+        let tree = session.repo.tree_of(&commit)?;
+        let result =
+            serde_json::json!({ "record": record, "commit": commit, "tree": tree, "pass": "override" });
         context.finish(&result, || {
             format!(
                 "Signed an override of commit {}. The gate shows it as an exception for ever.",
-                commit.id.short()
+                commit.short()
             )
         })
     }

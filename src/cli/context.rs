@@ -10,7 +10,7 @@ use super::progress::Live;
 use super::{Exit, Globals};
 use crate::error::{Context as _, Error, Result};
 use crate::events::{Digest, PublicKey, WallKind};
-use crate::gate::known_signers;
+use crate::gate::gather::known_signers;
 use crate::git::Repo;
 use crate::home::{Home, read_trusted};
 use crate::ledger::{self, Ledger};
@@ -91,10 +91,11 @@ impl Context {
 
     /// The keys in `file` and no others; or your own, and everyone whom `tribunal.toml` has listed.
     pub fn trusted(&self, file: Option<&Path>) -> Result<Vec<PublicKey>> {
-        file.map_or_else(
-            || Ok(self.own_key()?.into_iter().chain(known_signers(self.repo()?)?).collect()),
-            read_trusted,
-        )
+        if let Some(file) = file {
+            return read_trusted(file);
+        }
+        let listed = known_signers(self.repo()?)?.into_iter().filter_map(|signer| signer.key);
+        Ok(self.own_key()?.into_iter().chain(listed).collect())
     }
 
     /// Prints `value` as JSON, or else `text`.

@@ -73,6 +73,9 @@ pub struct Export {
     /// For oscal: the address of your assessment plan
     #[arg(long, value_name = "URI", default_value = "assessment-plan.json")]
     assessment_plan: String,
+    /// For in-toto: bind these built files to an open gate on the range, as a Sigstore bundle
+    #[arg(long = "subject", value_name = "FILE", num_args = 1..)]
+    subjects: Vec<PathBuf>,
     #[command(flatten)]
     scope: Scope,
 }
@@ -97,6 +100,11 @@ impl Export {
             Format::Csv => sheets::write(&subject()?)?,
             Format::Sarif => sarif::write(&subject()?).into(),
             Format::Junit => junit::write(&subject()?).into(),
+            Format::InToto if !self.subjects.is_empty() => {
+                let subject = subject()?;
+                let range = subject.range().ok_or_else(|| Error::input("`--subject` is for a range"))?;
+                attestation::release(range, &self.subjects, &context.home.key()?)?
+            }
             Format::InToto => attestation::write(&subject()?, &ledger, &context.home.key()?)?,
             Format::Oscal => oscal::write(&subject()?, &self.assessment_plan).into(),
             Format::Patch => match subject()? {
@@ -111,11 +119,18 @@ impl Export {
 
     /// The commits that were asked for, unless it was a case.
     fn history(&self, context: &Context) -> Result<Option<History>> {
-        let wants_commits = self.period.is_set() || self.policy.is_some() || self.format == Format::Pack;
+        if !self.subjects.is_empty() && self.format != Format::InToto {
+            return Err(Error::input("`--subject` is for attestations").hint("give `--format in-toto`"));
+        }
+        let wants_commits = self.period.is_set()
+            || self.policy.is_some()
+            || self.format == Format::Pack
+            || !self.subjects.is_empty();
         match self.what.as_deref() {
             Some(what) if !what.contains("..") && wants_commits => {
-                let error =
-                    Error::input("a pack, `--since`, `--until` and `--policy` are for commits, not a case");
+                let error = Error::input(
+                    "a pack, `--since`, `--until`, `--policy` and `--subject` are for commits, not a case",
+                );
                 Err(error.hint(format!("leave `{what}` out, or give a range A..B")))
             }
             what if wants_commits || what.is_some_and(|what| what.contains("..")) => {
@@ -135,7 +150,11 @@ impl Export {
     }
 
     fn subject(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Subject> {
-        let archive = Archive { ledger, trusted: &context.trusted(self.trust.as_deref())? };
+        let archive = Archive {
+            ledger,
+            trusted: &context.trusted(self.trust.as_deref())?,
+            repo: Some(context.repo()?),
+        };
         let Some(history) = history else {
             return Ok(Subject::Case(archive.exhibit(find_case(ledger, self.what.as_deref())?)?.into()));
         };
@@ -186,10 +205,14 @@ impl Export {
             .ok_or_else(|| Error::input("a pack is a folder").hint("name a new one with `--out FOLDER`"))?;
         // First, since it may make the key that is then trusted.
         let key = &context.home.key()?;
-        let archive = Archive { ledger, trusted: &context.trusted(self.trust.as_deref())? };
-        let (gate, period, everything) = (self.gate(context, ledger)?, self.period, self.scope.everything);
+        let archive = Archive {
+            ledger,
+            trusted: &context.trusted(self.trust.as_deref())?,
+            repo: Some(context.repo()?),
+        };
+        let (gate, period) = (self.gate(context, ledger)?, self.period);
         let bar = progress_bar("Packing", history.commits.len());
-        let packer = pack::Packer { archive, gate, period, key, everything };
+        let packer = pack::Packer { archive, gate, period, key, scope: self.scope };
         let range = packer.write(history, out, &|done| bar.set_position(bar.position().max(done as u64)))?;
         drop(bar);
         range.left_out.values().for_each(|why| tell(format!("Left out, since {why}")));
@@ -204,7 +227,18 @@ impl Export {
         let ids = match (history, self.what.as_deref()) {
             (Some(history), _) => {
                 let on_trees = history.commits.iter().map(|commit| ledger.on_tree(&commit.tree));
-                share::with_dependencies(ledger, on_trees.collect::<Result<Vec<_>>>()?.concat())?
+                let mut ids = on_trees.collect::<Result<Vec<_>>>()?.concat();
+                let grounds = self.gate(context, ledger)?.check_history(history)?.grounds;
+                ids.extend(
+                    share::shareable(
+                        ledger,
+                        Vec::from_iter(grounds),
+                        &context.repo()?.committed_trees()?,
+                        self.scope,
+                    )?
+                    .0,
+                );
+                share::with_dependencies(ledger, ids)?
             }
             (None, Some(case)) => share::with_dependencies(ledger, vec![ledger.find(case)?])?,
             (None, None) => self.shareable(context, ledger)?,
@@ -228,7 +262,10 @@ impl Export {
 /// For `show --web`.
 pub(super) fn open_report(context: &Context, ledger: &Ledger, case: Digest) -> Result<Exit> {
     ledger.require_whole(&context.home.0)?;
-    let report = html::report(&Archive { ledger, trusted: &context.trusted(None)? }.exhibit(case)?, ledger)?;
+    let report = html::report(
+        &Archive { ledger, trusted: &context.trusted(None)?, repo: Some(context.repo()?) }.exhibit(case)?,
+        ledger,
+    )?;
     let file = context.home.0.join("reports").join(format!("{}.html", case.short()));
     let private = fs::DirBuilder::new().recursive(true).mode(0o700).create(context.home.0.join("reports"));
     private.or_fail(format_args!("cannot write {}", file.display()))?;

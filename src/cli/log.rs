@@ -53,7 +53,7 @@ pub struct Log {
 #[derive(Serialize)]
 struct Entry {
     case: Digest,
-    /// `case`, `carry` or `override`.
+    /// `case`, `carry`, `override`, `approval`, `withdrawal` or `retirement`.
     kind: &'static str,
     opened: DateTime<Utc>,
     protocol: Option<Protocol>,
@@ -84,6 +84,16 @@ impl Entry {
                 format!("Commit {}: {}", exception.commit.short(), exception.reason),
                 Some(exception.tree),
             ),
+            Body::Approved(approval) => {
+                let kind = if approval.withdraws.is_some() { "withdrawal" } else { "approval" };
+                (
+                    kind,
+                    None,
+                    format!("Case {}: {}", approval.case.short(), approval.reason),
+                    Some(approval.tree),
+                )
+            }
+            Body::Retired(list) => ("retirement", None, format!("{}: {}", list.holder, list.reason), None),
             other => {
                 return Err(Error::failure(format!("case {} starts with `{}`", case.short(), other.kind())));
             }

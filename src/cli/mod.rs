@@ -20,6 +20,7 @@ mod show;
 mod stats;
 mod tables;
 mod what_if;
+mod witness;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -97,6 +98,8 @@ enum Command {
     Checkpoint(checkpoint::Checkpoint),
     Gate(gate::Gate),
     Carry(gate::Carry),
+    Retire(gate::Retire),
+    Witness(witness::Witness),
     Export(export::Export),
     Stats(stats::Stats),
     Push(sharing::Push),
@@ -154,6 +157,8 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Checkpoint(command) => command.run(context),
         Command::Gate(command) => command.run(context),
         Command::Carry(command) => block_on(command.run(context)),
+        Command::Retire(command) => command.run(context),
+        Command::Witness(command) => command.run(context),
         Command::Export(command) => command.run(context),
         Command::Stats(command) => command.run(context),
         Command::Push(command) => command.run(context),

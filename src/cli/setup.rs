@@ -74,6 +74,8 @@ impl Init {
             .map(|head| format!("since = \"{head}\"  # commits up to this one need no review\n"))
             .unwrap_or_default();
         let (name, key) = (quoted(&repo.user_name()), context.home.key()?.public());
+        let emails =
+            repo.identity().map(|me| format!("emails = [{}]\n", quoted(&me.email))).unwrap_or_default();
         let text = format!(
             "# Defaults for every case, and what the gate requires. It is read from the base commit, never from the change.\n\n\
              {checks}\n# protect = [\"Makefile\"]  # globs that a change may not touch\n# rubric = \"code\"  # or security, migration, api, or a file\n\
@@ -81,7 +83,7 @@ impl Init {
              # With no [[seats]], they are spread over the agents that are installed ({found}).\n\n\
              [gate]\n{since}rules = {RULES_VERSION}  # cases under older rules do not count\n{mechanical}\n# exempt = [{{ paths = [\"docs\"], reason = \"Prose only\" }}]\n\n\
              # Whose cases and decisions count. Each person's `tribunal key` prints theirs.\n\
-             [[signers]]\nname = {name}\nkey = \"{key}\"\nmay = [\"run\", \"approve\"]\n"
+             [[signers]]\nname = {name}\nkey = \"{key}\"\n{emails}may = [\"run\", \"approve\"]\n"
         );
         write_new(&repo.root.join(PROJECT_FILE), &text)?;
         context.finish(&json!({ "file": PROJECT_FILE, "checks": commands, "agents": agents }), || {

@@ -73,12 +73,25 @@ format!(" Kept back {cases} on trees that no commit has, as after a rebase; `--u
 pub struct Pull {
     #[command(flatten)]
     place: Place,
+    /// Take in only the cases that a review of HEAD against BASE could follow
+    #[arg(long = "for", value_name = "BASE..HEAD", conflicts_with = "skip")]
+    change: Option<String>,
 }
 
 impl Pull {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let imported = share::pull(&session.ledger, &mut *self.place.open(&session.repo)?, &self.place.skip)?;
+        let mut remote = self.place.open(&session.repo)?;
+        let Some(change) = &self.change else {
+            let imported = share::pull(&session.ledger, &mut *remote, &self.place.skip)?;
+            return report(context, &imported, self.place.allow_forks);
+        };
+        let not_a_range =
+            || Error::input(format!("`{change}` is not a range")).hint("write it as BASE..HEAD");
+        let (base, head) = change.split_once("..").ok_or_else(not_a_range)?;
+        let narrow = share::Narrow::new(&session.ledger, remote);
+        narrow.pull_for_review(&session.repo, base, if head.is_empty() { "HEAD" } else { head })?;
+        let imported = narrow.imported();
         report(context, &imported, self.place.allow_forks)
     }
 }

@@ -84,6 +84,8 @@ fn list_events(context: &Context, ledger: &Ledger, id: Digest) -> Result<Exit> {
             Body::Decided(decision) => decision.rulings.iter().map(flag).collect::<Vec<_>>().join(" "),
             Body::Carried(carry) => format!("case {} to commit {}", carry.from.short(), carry.commit.short()),
             Body::Excepted(exception) => format!("commit {}: {}", exception.commit.short(), exception.reason),
+            Body::Approved(approval) => format!("case {}: {}", approval.case.short(), approval.reason),
+            Body::Retired(list) => format!("{} of {}", count(list.records.len(), "record"), list.holder),
         };
         let (number, seq) = (events.len() + 1, stored[events.len()].seq);
         rows.push(vec![

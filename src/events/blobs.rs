@@ -70,7 +70,9 @@ impl Body {
             | Self::Grouped(_)
             | Self::Adjudicated(_)
             | Self::Decided(_)
-            | Self::Excepted(_) => Vec::new(),
+            | Self::Excepted(_)
+            | Self::Approved(_)
+            | Self::Retired(_) => Vec::new(),
         }
     }
 
@@ -108,6 +110,8 @@ impl Body {
                 }
             }
             Self::Excepted(exception) => own(&mut exception.reason),
+            Self::Approved(approval) => own(&mut approval.reason),
+            Self::Retired(retirement) => own(&mut retirement.reason),
             Self::Checked(_)
             | Self::Dispatched(_)
             | Self::Examined(_)

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Claim, Decimal, Digest, FindingId, Heritage, Judgement, Oid, Prose, PublicKey, Step, Terms,
-    WallKind, display_as_stored,
+    Answer, Approval, Claim, Decimal, Digest, FindingId, Heritage, Identity, Judgement, Oid, Prose,
+    PublicKey, Retirement, Speaker, Step, Terms, WallKind, display_as_stored,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -38,10 +38,14 @@ pub enum Body {
     Carried(Box<Carry>),
     /// A record by itself, outside any case.
     Excepted(Exception),
+    /// A record by itself, outside any case.
+    Approved(Box<Approval>),
+    /// A record by itself, outside any case.
+    Retired(Box<Retirement>),
 }
 
 impl Body {
-    pub const KINDS: [&str; 12] = [
+    pub const KINDS: [&str; 14] = [
         "frozen",
         "offered",
         "checked",
@@ -54,6 +58,8 @@ impl Body {
         "decided",
         "carried",
         "excepted",
+        "approved",
+        "retired",
     ];
 
     pub fn kind(&self) -> &'static str {
@@ -70,6 +76,8 @@ impl Body {
             Self::Decided(_) => "decided",
             Self::Carried(_) => "carried",
             Self::Excepted(_) => "excepted",
+            Self::Approved(_) => "approved",
+            Self::Retired(_) => "retired",
         }
     }
 
@@ -89,6 +97,7 @@ impl Body {
         match self {
             Self::Offered(Offer { tree, .. }) | Self::Excepted(Exception { tree, .. }) => Some(tree),
             Self::Carried(carry) => Some(&carry.tree),
+            Self::Approved(approval) => Some(&approval.tree),
             _ => None,
         }
     }
@@ -137,6 +146,12 @@ pub struct Offer {
     pub earlier: Vec<Digest>,
     #[serde(default, skip_serializing_if = "Heritage::is_empty")]
     pub heritage: Heritage,
+    /// Who wrote the change, or had an agent write it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub authors: Vec<Identity>,
+    /// The trees of the first-parent commits that led here from the base.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trail: Vec<Oid>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -343,6 +358,14 @@ impl Reproduction {
 pub struct Decision {
     pub rulings: Vec<Ruling>,
     pub reason: Prose,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<Speaker>,
+}
+
+impl Decision {
+    pub fn new(rulings: Vec<Ruling>, reason: impl Into<Prose>) -> Self {
+        Self { rulings, reason: reason.into(), speaker: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -364,6 +387,9 @@ pub enum Ruling {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Carry {
     pub from: Digest,
+    /// The cases that `from` is stacked on, the lowest first. The change starts at that one's base.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<Digest>,
     pub judged: Oid,
     pub base: Oid,
     pub tree: Oid,
@@ -379,6 +405,8 @@ pub struct Exception {
     pub tree: Oid,
     pub commit: Oid,
     pub reason: Prose,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<Speaker>,
 }
 
 display_as_stored!(Source);

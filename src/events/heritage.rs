@@ -1,11 +1,10 @@
 //! What a tree brings along from earlier cases on its change, and the states of a finding.
 
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Claim, Digest, FindingId, Oid, Opaque, Place, Prose, PublicKey, Reproduction, display_as_stored,
-};
+use super::{Claim, Digest, FindingId, Hand, Oid, Opaque, Place, Prose, Reproduction, display_as_stored};
 
 /// The clerk works this out for each offer. The rules check only that it is well formed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -83,13 +82,12 @@ pub struct Fix {
 #[serde(deny_unknown_fields)]
 pub struct Ruled {
     pub case: Digest,
-    /// Its index among that case's decisions.
-    pub decision: usize,
-    pub by: PublicKey,
+    pub by: Hand,
+    pub time: DateTime<Utc>,
     pub name: String,
     pub reason: Prose,
-    /// Who accepted or overrode a case that held it, and so stands behind it too.
-    pub backers: Vec<PublicKey>,
+    /// Who approved or overrode a case that held it, and so stands behind it too.
+    pub backers: Vec<Hand>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

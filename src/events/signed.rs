@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 
-use super::{Blobs, Body, Digest, Event, Prose, SecretKey, Verifier, to_json};
+use super::{Answer, Blobs, Body, Digest, Event, Prose, PublicKey, SecretKey, Verifier, to_json};
 
 pub const EVENT_MEDIA_TYPE: &str = "application/vnd.tribunal.event+json";
 pub const MAX_EVENT_BYTES: usize = 32 << 20;
@@ -55,14 +55,24 @@ impl Signed {
 
     /// Checks the signature against the author that the same bytes name.
     pub fn verify(&self, verifier: &mut Verifier) -> Result<Verified, String> {
+        let event = self.take_on_trust()?;
+        if !self.is_by(event.author, verifier) {
+            return Err("its signature does not match its bytes".into());
+        }
+        Ok(event)
+    }
+
+    pub(crate) fn is_by(&self, author: PublicKey, verifier: &mut Verifier) -> bool {
+        verifier.verifies(author, &dsse_message(EVENT_MEDIA_TYPE, &self.body), &self.signature)
+    }
+
+    /// For an event that a later signature seals. The caller must check that one, and fold up to it.
+    pub(crate) fn take_on_trust(&self) -> Result<Verified, String> {
         if self.body.len() > MAX_EVENT_BYTES {
             return Err(format!("it is larger than the limit of {} MiB", MAX_EVENT_BYTES >> 20));
         }
-        let event: Event =
+        let event =
             serde_json::from_slice(&self.body).map_err(|cause| format!("it is not an event: {cause}"))?;
-        if !verifier.verifies(event.author, &dsse_message(EVENT_MEDIA_TYPE, &self.body), &self.signature) {
-            return Err("its signature does not match its bytes".into());
-        }
         Ok(Verified { id: self.id(), event })
     }
 }
@@ -74,7 +84,7 @@ pub struct Link {
     pub follows: Digest,
 }
 
-/// An event whose signature holds. Only [`Signed::verify`] makes one, and the rules take nothing else.
+/// An event whose signature holds, or is sealed by a later one. The rules take nothing else.
 #[derive(Debug, Clone)]
 pub struct Verified {
     id: Digest,
@@ -94,6 +104,16 @@ impl Verified {
     /// Lets `fill` give each text what its blob holds.
     pub(crate) fn fill_texts(&mut self, fill: &mut dyn FnMut(&mut Prose)) {
         self.event.body.each_text(&mut |text, _| fill(text));
+    }
+
+    /// For an answer, the titles of its defects.
+    pub(crate) fn titles_mut(&mut self) -> Option<impl Iterator<Item = &mut Prose>> {
+        let Body::Answered(answered) = &mut self.event.body else { return None };
+        let claims = match &mut answered.answer {
+            Answer::Review(review) => review.findings.as_mut_slice(),
+            _ => &mut [],
+        };
+        Some(claims.iter_mut().filter(|claim| claim.is_defect()).map(|claim| &mut claim.title))
     }
 
     pub fn into_event(self) -> Event {

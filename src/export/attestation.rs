@@ -1,5 +1,7 @@
 //! in-toto statements in DSSE envelopes, one a line.
 
+use std::path::PathBuf;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use serde_json::{Value, json};
@@ -7,13 +9,14 @@ use sha2::{Digest as _, Sha256};
 
 use super::text::timestamp;
 use super::{Exhibit, Range, Subject};
-use crate::error::Result;
+use crate::error::{Context, Error, Result};
 use crate::events::{Digest, PublicKey, SecretKey, to_json};
 use crate::ledger::{Envelope, Ledger};
 
 pub(super) const MEDIA_TYPE: &str = "application/vnd.in-toto+json";
 pub(super) const VERDICT_PREDICATE: &str = "urn:tribunal:verdict:v1";
 const RANGE_PREDICATE: &str = "urn:tribunal:range:v1";
+const RELEASE_PREDICATE: &str = "urn:tribunal:release:v1";
 const SHIP_PREDICATE: &str = "https://in-toto.io/attestation/svr/v0.2";
 pub(super) const PATCH_NAME: &str = "change.patch";
 
@@ -24,11 +27,42 @@ pub fn write(subject: &Subject, ledger: &Ledger, key: &SecretKey) -> Result<Vec<
     Ok(range.into_iter().chain(cases).collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// `key` as cosign and OpenSSL read it.
-pub fn public_pem(key: PublicKey) -> String {
+/// A Sigstore bundle that binds `files` to an open gate on `range`.
+pub fn release(range: &Range, files: &[PathBuf], key: &SecretKey) -> Result<Vec<u8>> {
+    if !range.gate_open {
+        let error = Error::failure(format!("the gate is closed, so nothing was signed: {}", range.counts()));
+        return Err(error.hint(format!("`tribunal gate {}` says why", range.name())));
+    }
+    let mut subjects = Vec::new();
+    for file in files {
+        let sha256 = super::pack::sha256_of(file).or_input(format_args!("cannot read {}", file.display()))?;
+        subjects.push(file_subject(&file.file_name().unwrap_or_default().to_string_lossy(), &sha256));
+    }
+    let predicate = json!({ "source": { "gitCommit": range.to }, "ship": range.is_green(), "range": range });
+    let envelope: Value = serde_json::from_slice(&signed_line(&subjects, RELEASE_PREDICATE, predicate, key))
+        .or_fail("cannot write the bundle")?;
+    let hint = BASE64.encode(Sha256::digest(public_der(key.public())));
+    let bundle = json!({
+        "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
+        "verificationMaterial": { "publicKey": { "hint": hint } },
+        "dsseEnvelope": {
+            "payload": envelope["payload"],
+            "payloadType": MEDIA_TYPE,
+            "signatures": [{ "sig": envelope["signatures"][0]["sig"] }],
+        },
+    });
+    Ok([to_json(&bundle), b"\n".into()].concat())
+}
+
+fn public_der(key: PublicKey) -> Vec<u8> {
     /// The start of every Ed25519 SubjectPublicKeyInfo (RFC 8410).
     const HEADER: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
-    let encoded = BASE64.encode([&HEADER[..], &key.0].concat());
+    [&HEADER[..], &key.0].concat()
+}
+
+/// `key` as cosign and OpenSSL read it.
+pub fn public_pem(key: PublicKey) -> String {
+    let encoded = BASE64.encode(public_der(key));
     format!("-----BEGIN PUBLIC KEY-----\n{encoded}\n-----END PUBLIC KEY-----\n")
 }
 

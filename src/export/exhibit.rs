@@ -3,8 +3,12 @@
 use super::{CriterionState, Standing, Tone};
 use crate::error::{Context, Error, Result};
 use crate::events::{Digest, Event, PublicKey, Ruling, WallKind};
+use crate::gate::decision::{Facts, Fault, Line, Link, decide};
+use crate::gate::gather::{Gatherer, Search, readers_policy};
+use crate::git::{Objects, Repo, diff};
 use crate::ledger::{Audit, Ledger, Replayed, Stored};
 use crate::rules::{Artifact, Case, Independence, Record, State};
+use crate::settings::PROJECT_FILE;
 use crate::view::{CriterionView, FindingView, Outcome, words};
 
 /// A ledger, and the keys whose cases may be exported from it.
@@ -12,6 +16,8 @@ use crate::view::{CriterionView, FindingView, Outcome, words};
 pub struct Archive<'a> {
     pub ledger: &'a Ledger,
     pub trusted: &'a [PublicKey],
+    /// Where the policy is read from. With none, only the trusted keys are asked for.
+    pub repo: Option<&'a Repo>,
 }
 
 pub struct Exhibit {
@@ -21,6 +27,10 @@ pub struct Exhibit {
     pub audit: Audit,
     /// It is exported with a range, and the gate counts it for no commit there.
     pub is_discounted: bool,
+    /// Why the gate would not pass its tree, although the case does.
+    pub doubts: Vec<String>,
+    /// A line that its change adds or edits.
+    pub(super) first_edit: Option<(String, u32)>,
     stored: Vec<Stored>,
 }
 
@@ -28,10 +38,27 @@ impl Archive<'_> {
     /// Replays a case. One that has forked, or that an unknown key opened, is refused.
     pub fn exhibit(&self, id: Digest) -> Result<Exhibit> {
         let replayed = self.ledger.replay(id)?;
-        match self.objection(&replayed.record)? {
-            Some(objection) => Err(objection),
-            None => Exhibit::of(replayed, self.ledger),
+        if let Some(objection) = self.objection(&replayed.record)? {
+            return Err(objection);
         }
+        let exhibit = Exhibit::of(replayed, self.ledger)?;
+        Ok(Exhibit { doubts: self.doubts(&exhibit.case)?.iter().map(Fault::to_string).collect(), ..exhibit })
+    }
+
+    /// What the gate holds against a passed case as the cover of its own change, under the policy at its base.
+    pub(super) fn doubts(&self, case: &Case) -> Result<Vec<Fault>> {
+        let Some(link) = Link::of(case).filter(|_| case.pass().is_some()) else { return Ok(Vec::new()) };
+        let (base, ledger) = (&case.terms().base, self.ledger);
+        let facts = match self.repo.filter(|repo| !repo.is_folder) {
+            Some(repo) if Objects::open(repo)?.file(base, PROJECT_FILE)?.is_some() => {
+                Gatherer { repo, ledger, own_keys: self.trusted }.change(base, link.tree)?
+            }
+            _ => {
+                let line = Line::of_one(base, link.tree, readers_policy(self.trusted));
+                Facts { docket: Search::new(ledger, None).docket(&line, &[])?, line }
+            }
+        };
+        Ok(decide(&facts).faults_of(&[link], 0, 0))
     }
 
     /// Why a record that replays still cannot be believed.
@@ -55,11 +82,29 @@ impl Exhibit {
     pub(super) fn of(Replayed { record, events, audit }: Replayed, ledger: &Ledger) -> Result<Self> {
         let id = record.id().short();
         let case = record.into_case().ok_or_else(|| {
-            Error::input(format!("{id} is a carry or an override of a commit, not a case"))
-                .hint("export a range A..B that holds its commit")
+            Error::input(format!(
+                "{id} is a carry, an override, an approval or a list of records, not a case"
+            ))
+            .hint("export a range A..B that holds its commit")
         })?;
         let (outcome, standing) = (Outcome::of(&case, ledger)?, Standing::of(&case));
-        Ok(Self { case, outcome, standing, audit, is_discounted: false, stored: events })
+        let mut exhibit = Self {
+            case,
+            outcome,
+            standing,
+            audit,
+            is_discounted: false,
+            doubts: Vec::new(),
+            first_edit: None,
+            stored: events,
+        };
+        if let Some(artifact) = exhibit.artifact() {
+            let patch = ledger.text(artifact.offer.diff)?;
+            let added =
+                |file: &diff::FileDiff| Some((file.path.clone(), file.on(diff::Side::Added).next()?.new));
+            exhibit.first_edit = diff::parse(&patch).iter().find_map(added);
+        }
+        Ok(exhibit)
     }
 
     pub fn is_green(&self) -> bool {
@@ -68,7 +113,7 @@ impl Exhibit {
 
     pub fn tone(&self) -> Tone {
         match self.standing.tone() {
-            Tone::Green if self.is_discounted => Tone::Grey,
+            Tone::Green if self.is_discounted || !self.doubts.is_empty() => Tone::Grey,
             tone => tone,
         }
     }
@@ -112,7 +157,7 @@ impl Exhibit {
     }
 
     /// What a reader should know before relying on the verdict.
-    pub(super) fn cautions(&self) -> Vec<&'static str> {
+    pub(super) fn cautions(&self) -> Vec<String> {
         let outcome = &self.outcome;
         let cautions = [
             (self.is_discounted, "The gate counts this case for no commit of the range."),
@@ -131,7 +176,10 @@ impl Exhibit {
             ),
             (outcome.same_family, "The trial was allowed the doer's own model family."),
         ];
-        cautions.into_iter().filter_map(|(holds, caution)| holds.then_some(caution)).collect()
+        let doubts = self.doubts.iter().map(|doubt| format!("The gate does not pass this tree: {doubt}."));
+        doubts
+            .chain(cautions.into_iter().filter(|(holds, _)| *holds).map(|(_, caution)| caution.into()))
+            .collect()
     }
 
     /// The standing defects and caveats, gravest first, with matching ones given once.

@@ -18,8 +18,9 @@ mod text;
 
 use serde::Serialize;
 
+pub use crate::gate::decision::SelfApproval;
 pub use exhibit::{Archive, Exhibit};
-pub use range::{Change, Period, Range, SelfApproval, Waiver};
+pub use range::{Change, Period, Range, Waiver};
 pub use standing::{CriterionState, Standing, Tone};
 
 use crate::view::Outcome;

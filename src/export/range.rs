@@ -1,16 +1,17 @@
 //! Every commit of a range, joined to the ledger: its gate label, and who asked for and approved it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::Serialize;
 
 use super::{Archive, Exhibit, Standing, Tone, text};
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid, PublicKey, Ruling, display_as_stored};
-use crate::gate::{Commit, Gate, History, Label, Row};
+use crate::events::{Digest, Oid, PublicKey, Ruling, Witnessed};
+use crate::gate::decision::{Line, Said, SelfApproval};
+use crate::gate::{Commit, Gate, History, Label, Report, Row};
 use crate::git::Repo;
-use crate::rules::{Case, DecisionRecord, Record};
+use crate::rules::{Case, Record};
 use crate::view::words::count;
 
 /// What the gate calls the user's own key where the policy lists no signers.
@@ -34,7 +35,7 @@ pub struct Range {
     pub to: Oid,
     #[serde(flatten)]
     pub period: Period,
-    /// The commit that `--policy` named.
+    /// The commit that gave the policy, where that is not `from`.
     pub policy: Option<Oid>,
     /// Oldest first.
     pub changes: Vec<Change>,
@@ -44,6 +45,8 @@ pub struct Range {
     pub reported: BTreeMap<Digest, Standing>,
     /// Records on these trees that have forked or have an unknown signer, and so have no report.
     pub left_out: BTreeMap<Digest, String>,
+    #[serde(skip)]
+    pub(super) line: Line,
 }
 
 #[derive(Debug, Serialize)]
@@ -59,18 +62,9 @@ pub struct Change {
     pub decided: Option<DateTime<Utc>>,
     /// Null where no person approved or waived anything.
     pub self_approved: Option<SelfApproval>,
+    /// Each approver who spoke on GitHub, and the signer who witnessed it.
+    pub witnessed: Vec<String>,
 }
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SelfApproval {
-    Yes,
-    No,
-    /// The approver's key has no name to compare.
-    Unknown,
-}
-
-display_as_stored!(SelfApproval);
 
 /// One time that a person let something through.
 #[derive(Debug, Serialize)]
@@ -83,6 +77,9 @@ pub struct Waiver {
     pub time: DateTime<Utc>,
     pub reason: String,
     pub self_approved: SelfApproval,
+    /// The signer who saw a GitHub user say it, and what they saw.
+    pub witness: Option<String>,
+    pub witnessed: Option<Witnessed>,
 }
 
 impl Period {
@@ -121,19 +118,34 @@ impl Range {
         gate: &Gate,
         history: &History,
         period: Period,
+        visit: impl FnMut(&Change, usize, Exhibit) -> Result<()>,
+    ) -> Result<Self> {
+        Self::of(gate.check_history(history)?, archive, gate, history, period, visit)
+    }
+
+    pub(super) fn of(
+        report: Report,
+        archive: Archive,
+        gate: &Gate,
+        history: &History,
+        period: Period,
         mut visit: impl FnMut(&Change, usize, Exhibit) -> Result<()>,
     ) -> Result<Self> {
-        let report = gate.check_history(history)?;
         let mut range = Self {
             gate_open: report.open,
             from: report.from,
             to: report.to,
             period,
-            policy: gate.policy.map(|revision| gate.repo.commit(revision)).transpose()?,
+            policy: gate
+                .policy
+                .map(|revision| gate.repo.commit(revision))
+                .transpose()?
+                .or(history.policy.clone()),
             changes: report.commits.into_iter().map(Change::bare).collect(),
             exceptions: Vec::new(),
             reported: BTreeMap::new(),
             left_out: BTreeMap::new(),
+            line: report.line,
         };
         for (id, places) in range.records() {
             let replayed = archive.ledger.replay(id)?;
@@ -148,7 +160,7 @@ impl Range {
                 range.left_out.insert(id, objection.message);
             }
             for &place in &covered {
-                range.exceptions.extend(range.changes[place].take_in(&replayed.record, gate.own_key));
+                range.exceptions.extend(range.changes[place].take_in(&replayed.record));
             }
             if replayed.record.as_case().is_some() && !range.left_out.contains_key(&id) {
                 let mut exhibit = Exhibit::of(replayed, archive.ledger)?;
@@ -164,7 +176,7 @@ impl Range {
     pub(super) fn records(&self) -> Vec<(Digest, Vec<usize>)> {
         let mut places: BTreeMap<Digest, Vec<usize>> = BTreeMap::new();
         for (place, Change { row, .. }) in self.changes.iter().enumerate() {
-            for &id in row.records.iter().chain(&row.record).chain(&row.case) {
+            for &id in row.records.iter().chain(&row.record).chain(&row.stack).chain(&row.case) {
                 places.entry(id).or_default().push(place);
             }
         }
@@ -221,11 +233,11 @@ impl Range {
 impl Change {
     fn bare(row: Row) -> Self {
         let (standing, task, requester, requester_key, decided, self_approved) = Default::default();
-        Self { row, standing, task, requester, requester_key, decided, self_approved }
+        Self { row, standing, task, requester, requester_key, decided, self_approved, witnessed: Vec::new() }
     }
 
     fn is_covered_by(&self, id: Digest) -> bool {
-        self.row.record == Some(id) || self.row.case == Some(id)
+        self.row.record == Some(id) || self.row.case == Some(id) || self.row.stack.contains(&id)
     }
 
     pub fn is_green(&self) -> bool {
@@ -253,67 +265,71 @@ impl Change {
     }
 
     /// Notes what a record that covers it says, and gives the exceptions that people made.
-    fn take_in(&mut self, record: &Record, own_key: Option<PublicKey>) -> Vec<Waiver> {
-        let is_unnamed = self.row.approvers == [UNNAMED];
-        if let Some(key) = own_key.filter(|_| is_unnamed && !matches!(record, Record::Carry { .. })) {
-            self.row.approvers =
-                vec![record.as_case().map_or(key.fingerprint(), |case| case.person_name(key))];
+    fn take_in(&mut self, record: &Record) -> Vec<Waiver> {
+        let case = record.as_case();
+        if let Some(case) = case {
+            self.take_in_case(case);
         }
-        match record {
-            Record::Case(case) => self.take_in_case(case),
-            Record::Carry { .. } => Vec::new(),
-            Record::Exception { id, author, time, exception } => {
-                let self_approved = match self.row.approvers.contains(&self.row.commit.author) {
-                    true => SelfApproval::Yes,
-                    false if is_unnamed => SelfApproval::Unknown,
-                    false => SelfApproval::No,
-                };
-                (self.decided, self.self_approved) = (Some(*time), Some(self_approved));
-                vec![Waiver {
+        // What people said is told once, with the record at the top.
+        if self.row.case.or(self.row.record) != Some(record.id()) {
+            return Vec::new();
+        }
+        let name = |said: &Said| {
+            let key = said.word.hand.key;
+            said.name
+                .clone()
+                .unwrap_or_else(|| case.map_or(key.fingerprint(), |case| case.speaker_name(&said.word)))
+        };
+        if self.row.approvers == [UNNAMED] {
+            self.row.approvers = Vec::from_iter(self.row.said.last().map(name));
+        }
+        self.self_approved = self.row.said.iter().map(|said| said.own).max();
+        self.decided = self.decided.max(self.row.said.iter().map(|said| said.word.time).max());
+        let (mut waivers, mut witnessed) = (Vec::new(), BTreeSet::new());
+        for said in &self.row.said {
+            if let Some((seen, witness)) = said.word.witnessed().zip(said.witness.as_ref()) {
+                witnessed.insert(format!(
+                    "{} as GitHub user {}, witnessed by {witness}",
+                    name(said),
+                    seen.user
+                ));
+            }
+            // Approving a SHIP excuses nothing.
+            if said.rulings != [Ruling::Accept]
+                || case.is_some_and(|case| Standing::of(case) != Standing::Ship)
+            {
+                waivers.push(Waiver {
                     commit: self.row.commit.id.clone(),
-                    record: *id,
-                    what: "override".into(),
-                    by: self.row.approvers.join("; "),
-                    key: *author,
-                    time: *time,
-                    reason: exception.reason.to_string(),
-                    self_approved,
-                }]
+                    record: said.record,
+                    what: text::rulings(&said.rulings),
+                    by: name(said),
+                    key: said.word.hand.key,
+                    time: said.word.time,
+                    reason: said.word.reason.to_string(),
+                    self_approved: said.own,
+                    witness: said.witness.clone(),
+                    witnessed: said.word.witnessed().cloned(),
+                });
             }
         }
+        self.witnessed = Vec::from_iter(witnessed);
+        waivers
     }
 
-    fn take_in_case(&mut self, case: &Case) -> Vec<Waiver> {
-        let (standing, requester) = (Standing::of(case), case.person_name(case.operator));
-        let is_own = |made: &DecisionRecord| {
-            let name = case.person_name(made.author);
-            made.author == case.operator || [&case.frozen.requester, &self.row.commit.author].contains(&&name)
+    /// Of a stack, the standing is SHIP only if each case's is.
+    fn take_in_case(&mut self, case: &Case) {
+        let standing = match Standing::of(case) {
+            // By an approver whom the case does not know.
+            Standing::ShipWithCaveats => Standing::CaveatsAccepted,
+            standing => standing,
         };
-        let answer = |is_own| if is_own { SelfApproval::Yes } else { SelfApproval::No };
-        let lets_through = |ruling: &Ruling| {
-            matches!(ruling, Ruling::Accept | Ruling::Override | Ruling::Dismiss(_) | Ruling::Defer(_))
-        };
-        let approvals: Vec<_> =
-            case.decisions.iter().filter(|made| made.decision.rulings.iter().any(lets_through)).collect();
-        // Approving a SHIP excuses nothing.
-        let excuses =
-            |made: &&&DecisionRecord| standing != Standing::Ship || made.decision.rulings != [Ruling::Accept];
-        let waiver = |made: &&DecisionRecord| Waiver {
-            commit: self.row.commit.id.clone(),
-            record: case.id,
-            what: text::rulings(&made.decision.rulings),
-            by: case.person_name(made.author),
-            key: made.author,
-            time: made.time,
-            reason: made.decision.reason.to_string(),
-            self_approved: answer(is_own(made)),
-        };
-        let waivers = approvals.iter().filter(excuses).map(waiver).collect();
-        self.self_approved =
-            (!approvals.is_empty()).then(|| answer(approvals.iter().any(|made| is_own(made))));
-        (self.standing, self.decided) = (Some(standing), Some(case.updated));
-        (self.requester, self.requester_key) = (Some(requester), Some(case.operator));
-        self.task = Some(case.terms().task.to_string());
-        waivers
+        if self.standing.is_none_or(|lower| lower == Standing::Ship) {
+            self.standing = Some(standing);
+        }
+        if self.row.case == Some(case.id) {
+            (self.requester, self.requester_key) =
+                (Some(case.person_name(case.operator)), Some(case.operator));
+            (self.task, self.decided) = (Some(case.terms().task.to_string()), Some(case.updated));
+        }
     }
 }

@@ -121,9 +121,11 @@ impl Results {
 
     fn add_case(&mut self, exhibit: &Exhibit) {
         let case = exhibit.case.id;
-        // A result with no place raises no alert.
+        // A result with no place raises no alert, and a pull request shows only those on lines that it adds or edits.
         let anchor = exhibit.outcome.changed.first().map_or(PROJECT_FILE, String::as_str);
-        let unplaced = || Spot { path: anchor, lines: (1, 1), identity: String::new() };
+        let (path, line) =
+            exhibit.first_edit.as_ref().map_or((anchor, 1), |(path, line)| (path.as_str(), *line));
+        let unplaced = || Spot { path, lines: (line, line), identity: String::new() };
         if !exhibit.is_green() {
             let message =
                 format!("Case {}: {} {}", case.short(), exhibit.summary(), exhibit.cautions().join(" "));

@@ -59,7 +59,7 @@ fn findings(exhibit: &Exhibit) -> Result<Vec<u8>> {
 
 pub(super) fn changes(range: &Range) -> Result<Vec<u8>> {
     let head = "commit date author subject label standing case requester approvers self_approved decided why task \
-                requester_key tree record records";
+                requester_key tree record records witnessed";
     let rows = range.changes.iter().map(|change| {
         let (row, commit) = (&change.row, &change.row.commit);
         vec![
@@ -80,6 +80,7 @@ pub(super) fn changes(range: &Range) -> Result<Vec<u8>> {
             commit.tree.to_string(),
             optional(row.record),
             joined(&row.records, " "),
+            change.witnessed.join("; "),
         ]
     });
     sheet(head, rows)
@@ -96,7 +97,8 @@ pub(super) fn exceptions(range: &Range) -> Result<Vec<u8>> {
             waiver.reason.clone(),
             waiver.key.fingerprint(),
             waiver.record.to_string(),
+            optional(waiver.witness.as_ref()),
         ]
     });
-    sheet("commit what by self_approved time reason key record", rows)
+    sheet("commit what by self_approved time reason key record witnessed_by", rows)
 }

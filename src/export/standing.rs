@@ -1,4 +1,4 @@
-//! Where a case and its criteria stand: the one place that says what may be green.
+//! Where a case and its criteria stand, by the case alone. Whether its tree may ship is for the gate's decision.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,17 +1,15 @@
 //! The first-parent commits of a range.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::events::Oid;
-use crate::git::{Repo, parse_id};
-
-/// How far before the range a reviewed run of commits may start.
-const MAX_LEAD: usize = 1000;
+use crate::events::{Identity, Oid};
+use crate::git::log::{self, Logged};
+use crate::git::{Objects, Repo};
+use crate::settings::{Layer, PROJECT_FILE};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Commit {
@@ -19,151 +17,168 @@ pub struct Commit {
     pub id: Oid,
     pub tree: Oid,
     pub parent: Option<Oid>,
+    /// For a merge, the authors of the commits that it brings, with `; ` between them.
     pub author: String,
     /// When it was committed, in ISO 8601.
     pub date: String,
     pub subject: String,
+    #[serde(skip)]
+    pub(super) is_merge: bool,
+    #[serde(skip)]
+    pub(super) authors: BTreeSet<Identity>,
+    #[serde(skip)]
+    pub(super) co_authors: BTreeSet<Identity>,
 }
 
 pub struct History {
     pub from: Option<Oid>,
     pub to: Oid,
-    /// The tree of `from`, which gives the policy.
-    pub start_tree: Oid,
     /// Oldest first.
     pub commits: Vec<Commit>,
-    /// The tree before the first commit, and then each commit's.
-    trees: Vec<Oid>,
-    places: HashMap<Oid, Vec<usize>>,
-    /// The trees before those, newest first.
-    lead: OnceCell<Vec<Oid>>,
-}
-
-impl Commit {
-    pub fn review_command(&self) -> String {
-        let base = self.parent.iter().map(|parent| format!(" --base {}", parent.short())).collect::<String>();
-        format!("tribunal review{base} --head {}", self.id.short())
-    }
-
-    pub fn override_command(&self) -> String {
-        format!("tribunal decide --commit {} --override --reason WHY", self.id.short())
-    }
-}
-
-/// Newest first.
-fn list(repo: &Repo, selection: &[String]) -> Result<Vec<Commit>> {
-    let format = [
-        "rev-list",
-        "--first-parent",
-        "--no-commit-header",
-        "--encoding=UTF-8",
-        "--format=%H%x00%T%x00%P%x00%an%x00%cI%x00%s",
-    ];
-    let listed = repo.git().args(format).args(selection).arg("--").text()?;
-    let commit = |line: &str| {
-        let field = |index| line.split('\0').nth(index).unwrap_or_default();
-        Ok(Commit {
-            id: parse_id(field(0))?,
-            tree: parse_id(field(1))?,
-            parent: field(2).split(' ').next().and_then(|parent| parent.parse().ok()),
-            author: field(3).into(),
-            date: field(4).into(),
-            subject: field(5).into(),
-        })
-    };
-    listed.split('\n').filter(|line| !line.is_empty()).map(commit).collect()
+    /// The commit that gives the policy, where that is not `from`.
+    pub policy: Option<Oid>,
+    /// The range is all since that commit adopted tribunal.
+    pub(super) is_since_adoption: bool,
+    /// It stands for the whole trunk of a project that has no policy.
+    pub(super) is_unadopted: bool,
+    pub(super) tree_before: Oid,
 }
 
 impl History {
-    /// `A..B`; one commit; or what the current branch adds to the trunk, and on the trunk its last commit.
+    /// `A..B`; one commit; or what the current branch adds to the trunk, and on the trunk all since adoption.
     pub fn read(repo: &Repo, range: Option<&str>) -> Result<Self> {
-        if repo.is_folder {
-            return Err(Error::input("this is not a git repository, so it has no commits")
-                .hint("run this in one, or name it with `-C`"));
-        }
+        require_commits(repo)?;
         let commit = |revision: &str| repo.commit(if revision.is_empty() { "HEAD" } else { revision });
-        let (from, to) = match range.map(|range| (range, range.split_once(".."))) {
-            Some((range, Some((_, to)))) if to.starts_with('.') => {
-                return Err(
-                    Error::input(format!("`{range}` is not a range")).hint("write it with two dots, as A..B")
-                );
+        let Some(range) = range else { return Self::of_the_branch(repo, commit("")?) };
+        match range.split_once("..") {
+            Some((_, to)) if to.starts_with('.') => {
+                Err(Error::input(format!("`{range}` is not a range")).hint("write it with two dots, as A..B"))
             }
-            Some((_, Some((from, to)))) => (Some(commit(from)?), commit(to)?),
-            Some((one, None)) => (None, commit(one)?),
-            None => {
-                let head = commit("")?;
-                let fork = repo.trunk()?.map(|(_, trunk)| repo.merge_base(&trunk, &head)).transpose()?;
-                if fork == Some(None) && repo.is_shallow() {
-                    return Err(too_shallow());
-                }
-                (fork.flatten().filter(|fork| *fork != head), head)
+            Some((from, to)) => Self::between(repo, Some(commit(from)?), commit(to)?),
+            None => Self::from_commit(repo, &commit(range)?, commit(range)?),
+        }
+    }
+
+    /// A branch is held to the policy that it would meet on the trunk.
+    fn of_the_branch(repo: &Repo, head: Oid) -> Result<Self> {
+        if let Some((name, trunk)) = repo.trunk()? {
+            let fork = repo.merge_base(&trunk, &head)?;
+            if fork.is_none() && repo.is_shallow() {
+                return Err(too_shallow());
             }
-        };
-        let from = match from {
-            None => repo.find_commit(&format!("{to}^"))?,
-            named => named,
-        };
-        Self::between(repo, from, to)
+            let is_the_trunk = || repo.branch("HEAD").is_some_and(|ours| Some(ours) == repo.branch(name));
+            if fork.as_ref().is_some_and(|fork| *fork != head) && !is_the_trunk() {
+                return Ok(Self { policy: Some(trunk), ..Self::between(repo, fork, head)? });
+            }
+        }
+        Self::since_adoption(repo, head.as_str())
+    }
+
+    /// All that leads to `revision` from the first `tribunal.toml` that can be read. With none, that commit.
+    pub fn since_adoption(repo: &Repo, revision: &str) -> Result<Self> {
+        require_commits(repo)?;
+        let (to, mut objects) = (repo.commit(revision)?, Objects::open(repo)?);
+        for version in policy_commits(repo, &to)?.into_iter().rev() {
+            let Ok(layer) = Layer::committed(repo, &mut objects, &version) else { continue };
+            if objects.file(&version, PROJECT_FILE)?.is_none() {
+                continue;
+            }
+            let mut from = repo.find_commit(&format!("{version}^"))?;
+            if let Some((since, parent)) = layer.settings.gate.and_then(|gate| gate.since).zip(from.as_ref())
+            {
+                from = repo.merge_base(&adoption_mark(repo, &since)?, parent)?;
+            }
+            return Ok(Self {
+                policy: Some(version),
+                is_since_adoption: true,
+                ..Self::between(repo, from, to)?
+            });
+        }
+        Ok(Self { is_unadopted: true, ..Self::from_commit(repo, &to.clone(), to)? })
+    }
+
+    /// `first`, and what follows it up to `to`.
+    pub(super) fn from_commit(repo: &Repo, first: &Oid, to: Oid) -> Result<Self> {
+        Self::between(repo, repo.find_commit(&format!("{first}^"))?, to)
     }
 
     /// Everything after `from` up to `to`; with no `from`, from the first commit.
     pub fn between(repo: &Repo, from: Option<Oid>, to: Oid) -> Result<Self> {
-        let mut commits = list(
-            repo,
-            &from.iter().map(|from| format!("^{from}")).chain([to.to_string()]).collect::<Vec<_>>(),
-        )?;
-        commits.reverse();
+        let all = repo.log(from.as_ref(), &to)?;
+        let (mut commits, mut seen) = (Vec::new(), HashSet::new());
+        for logged in log::first_parents(&all, &to) {
+            let (mut brought, mut pending) = (Vec::new(), vec![logged]);
+            while let Some(commit) = pending.pop() {
+                if seen.insert(&commit.id) {
+                    pending.extend(commit.parents.iter().filter_map(|parent| all.get(parent)));
+                    brought.push(commit);
+                }
+            }
+            commits.push(Commit::new(logged, brought));
+        }
         let Some(first) = commits.first() else {
             return Err(Error::input("the range has no commits").hint("write it as OLD..NEW"));
         };
-        if first.parent.is_none() && repo.is_shallow() {
-            return Err(too_shallow());
-        }
-        let tree_of = |commit: &Option<Oid>| {
-            commit.as_ref().map_or(Ok(repo.empty_tree()), |commit| repo.tree_of(commit))
+        let tree_before = match &first.parent {
+            Some(parent) => repo.tree_of(parent)?,
+            None if repo.is_shallow() => return Err(too_shallow()),
+            None => repo.empty_tree(),
         };
-        let before = tree_of(&first.parent)?;
-        let start_tree = if first.parent == from { before.clone() } else { tree_of(&from)? };
-        let trees: Vec<Oid> =
-            std::iter::once(before).chain(commits.iter().map(|commit| commit.tree.clone())).collect();
-        let mut places: HashMap<Oid, Vec<usize>> = HashMap::new();
-        trees
-            .iter()
-            .enumerate()
-            .for_each(|(place, tree)| places.entry(tree.clone()).or_default().push(place));
-        Ok(Self { from, to, start_tree, commits, trees, places, lead: OnceCell::new() })
+        Ok(Self {
+            from,
+            to,
+            commits,
+            policy: None,
+            is_since_adoption: false,
+            is_unadopted: false,
+            tree_before,
+        })
     }
 
     pub fn tree_before(&self, commit: usize) -> &Oid {
-        &self.trees[commit]
+        commit.checked_sub(1).map_or(&self.tree_before, |before| &self.commits[before].tree)
     }
+}
 
-    /// The first commit, from `start` on, that has `tree`.
-    pub fn first_with(&self, tree: &Oid, start: usize) -> Option<usize> {
-        self.places.get(tree)?.iter().find(|&&place| place > start).map(|place| place - 1)
+impl Commit {
+    fn new(logged: &Logged, mut brought: Vec<&Logged>) -> Self {
+        brought.retain(|commit| commit.parents.len() < 2);
+        let authors: BTreeSet<Identity> = brought.iter().map(|commit| commit.author.clone()).collect();
+        let mut names: Vec<&str> = authors.iter().map(|author| author.name.as_str()).collect();
+        names.dedup();
+        Self {
+            id: logged.id.clone(),
+            tree: logged.tree.clone(),
+            parent: logged.parents.first().cloned(),
+            author: if names.is_empty() { logged.author.name.clone() } else { names.join("; ") },
+            date: logged.date.clone(),
+            subject: logged.subject.clone(),
+            is_merge: logged.parents.len() > 1,
+            co_authors: brought.iter().flat_map(|commit| commit.helpers.clone()).collect(),
+            authors,
+        }
     }
+}
 
-    /// The first commit of the longest run that leads from `base` to commit `end`, which may begin before the range.
-    ///
-    /// A run ends where it first reaches its tree. Otherwise an old case would cover a rollback of later ones.
-    pub fn run_start(&self, repo: &Repo, base: &Oid, end: usize) -> Result<Option<usize>> {
-        let tree = &self.trees[end + 1];
-        let reached = (0..=end + 1).rev().take_while(|&place| self.trees[place] == *tree).last().unwrap_or(0);
-        let earlier = self.places[tree].iter().rfind(|&&place| place < reached);
-        let starts = self.places.get(base).into_iter().flatten().copied();
-        let mut starts =
-            starts.filter(|&place| place < reached && earlier.is_none_or(|&earlier| place > earlier));
-        if let Some(start) = starts.next() {
-            return Ok(Some(start));
-        }
-        let (Some(parent), None) = (&self.commits[0].parent, earlier) else { return Ok(None) };
-        if self.lead.get().is_none() {
-            let before = list(repo, &[format!("--max-count={MAX_LEAD}"), parent.to_string()])?;
-            let _ = self.lead.set(before.into_iter().map(|commit| commit.tree).collect());
-        }
-        let lead = self.lead.get().into_iter().flatten().skip_while(|&before| reached == 0 && before == tree);
-        Ok(lead.take_while(|&before| before != tree).any(|before| before == base).then_some(0))
+/// The first-parent commits up to `head` that changed `tribunal.toml`, newest first.
+pub(super) fn policy_commits(repo: &Repo, head: &Oid) -> Result<Vec<Oid>> {
+    let listed = repo.git().args(["rev-list", "--first-parent", head.as_str(), "--", PROJECT_FILE]).text()?;
+    listed.lines().map(crate::git::parse_id).collect()
+}
+
+/// The commit that `gate.since` names. A branch would move, and excuse everything that it reached.
+pub(super) fn adoption_mark(repo: &Repo, since: &str) -> Result<Oid> {
+    let is_id = since.len() >= 7 && since.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let commit = repo.commit(&if is_id { since.into() } else { format!("refs/tags/{since}") });
+    commit.map_err(|error| error.at("`gate.since` must be a commit id or a tag"))
+}
+
+fn require_commits(repo: &Repo) -> Result<()> {
+    if repo.is_folder {
+        return Err(Error::input("this is not a git repository, so it has no commits")
+            .hint("run this in one, or name it with `-C`"));
     }
+    Ok(())
 }
 
 fn too_shallow() -> Error {

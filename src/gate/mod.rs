@@ -1,26 +1,27 @@
 //! The release gate: whether every commit of a range was reviewed as the project requires.
 
-mod carry;
-mod cover;
-mod hearing;
+pub(crate) mod decision;
+pub(crate) mod gather;
 mod history;
-mod policy;
+mod words;
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use carry::{Carried, carry};
 pub use history::{Commit, History};
-pub use policy::known_signers;
 
 use crate::error::Result;
-use crate::events::{Digest, Oid, PublicKey, display_as_stored};
+use crate::events::{Digest, Identity, Oid, PublicKey, Ruling, display_as_stored};
 use crate::git::{Objects, Repo};
 use crate::ledger::Ledger;
-use cover::{Cover, Records};
-use policy::Policy;
+use crate::settings::{PROJECT_FILE, misnamed_project_file};
+use decision::{Facts, Line, Said, decide};
+use gather::{Fetch, Gatherer};
+
+/// How far back the first record is looked for, in a project with no policy.
+const MAX_UNADOPTED: usize = 10_000;
 
 pub struct Gate<'a> {
     pub repo: &'a Repo,
@@ -39,6 +40,13 @@ pub struct Report {
     pub to: Oid,
     /// Oldest first.
     pub commits: Vec<Row>,
+    /// What the reader should know, although it closes nothing.
+    pub warnings: Vec<String>,
+    /// What git said, and the records on other trees that the labels rest on.
+    #[serde(skip)]
+    pub(crate) line: Line,
+    #[serde(skip)]
+    pub(crate) grounds: BTreeSet<Digest>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -50,6 +58,10 @@ pub struct Row {
     pub record: Option<Digest>,
     /// The case behind that record, if there is one.
     pub case: Option<Digest>,
+    /// The cases that `case` is stacked on, the lowest first.
+    pub stack: Vec<Digest>,
+    /// Who wrote the change that covers it.
+    pub authors: BTreeSet<Identity>,
     /// Every record on its tree.
     pub records: Vec<Digest>,
     /// The approvers who accepted or overrode it.
@@ -58,6 +70,8 @@ pub struct Row {
     pub note: Option<String>,
     /// Why it is uncovered.
     pub problems: Vec<Problem>,
+    #[serde(skip)]
+    pub(crate) said: Vec<Said>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -84,72 +98,97 @@ pub struct Problem {
 impl Gate<'_> {
     /// Checks `A..B`, one commit, or with no range the current branch.
     pub fn check(&self, range: Option<&str>) -> Result<Report> {
-        self.check_history(&History::read(self.repo, range)?)
+        self.check_history(&self.history(range)?)
     }
 
-    fn first_policy(&self, history: &History, objects: &mut Objects) -> Result<Policy> {
-        let source = match self.policy {
-            Some(revision) => self.repo.tree_of(&self.repo.commit(revision)?)?,
-            None => history.start_tree.clone(),
-        };
-        Policy::read(self.repo, objects, &source, self.own_key)
+    /// As [`History::read`]. A trunk with no policy was adopted at its first commit that has a record.
+    pub fn history(&self, range: Option<&str>) -> Result<History> {
+        self.reach_back(History::read(self.repo, range)?)
+    }
+
+    pub(crate) fn reach_back(&self, history: History) -> Result<History> {
+        if history.is_unadopted && !self.repo.is_shallow() {
+            for (commit, tree, _) in self.repo.line(&history.to, MAX_UNADOPTED)?.iter().rev() {
+                if !self.ledger.on_tree(tree)?.is_empty() {
+                    return History::from_commit(self.repo, commit, history.to);
+                }
+            }
+        }
+        Ok(history)
     }
 
     pub fn check_history(&self, history: &History) -> Result<Report> {
-        let mut objects = Objects::open(self.repo)?;
-        let mut policy = self.first_policy(history, &mut objects)?;
-        let before_adoption: BTreeSet<Oid> = policy.before_adoption(self.repo, history)?;
-        let mut records = Records::new(self.repo, self.ledger, history);
-        let mut rows: Vec<Row> = history.commits.iter().cloned().map(Row::uncovered).collect();
+        self.check_fetching(history, None)
+    }
 
-        for end in 0..rows.len() {
-            if before_adoption.contains(&rows[end].commit.id) {
-                rows[end].label = Label::BeforeAdoption;
-                continue;
+    pub(crate) fn facts(&self, history: &History, candidates: &[Digest], fetch: Fetch) -> Result<Facts> {
+        let policy = self.policy.map(|revision| self.repo.commit(revision)).transpose()?;
+        let gatherer = Gatherer { repo: self.repo, ledger: self.ledger, own_keys: self.own_key.as_slice() };
+        gatherer.range(history, policy.as_ref(), candidates, fetch)
+    }
+
+    pub(crate) fn check_fetching(&self, history: &History, fetch: Fetch) -> Result<Report> {
+        let facts = self.facts(history, &[], fetch)?;
+        let decision = decide(&facts);
+        let adoption = adoption_problem(&facts.line, history);
+        let mut rows = Vec::new();
+        for (commit, ruling) in history.commits.iter().zip(decision.rulings) {
+            let mut row = Row::new(commit.clone(), ruling);
+            row.records = facts.docket.on_tree.get(&commit.tree).cloned().unwrap_or_default();
+            if row.label == Label::Uncovered {
+                row.problems.splice(..0, adoption.clone());
             }
-            let (covers, problems) = records.weigh(end, &policy, &mut objects)?;
-            rows[end].records = self.ledger.on_tree(&rows[end].commit.tree)?;
-            rows[end].problems = problems;
-            for cover in &covers {
-                rows[cover.start..=end]
-                    .iter_mut()
-                    .filter(|row| row.label == Label::Uncovered)
-                    .for_each(|row| row.cover(cover));
-            }
-            // A change of policy takes effect after its commit.
-            if covers.iter().any(|cover| cover.changes_policy) {
-                policy = Policy::read(self.repo, &mut objects, &rows[end].commit.tree, self.own_key)?;
-            }
-            if rows[end].label == Label::Uncovered {
-                rows[end].note =
-                    policy.exemption(self.repo, history.tree_before(end), &rows[end].commit.tree)?;
-            }
+            rows.push(row);
         }
-        // Only now, since a later commit's case may cover an earlier one.
-        for row in rows.iter_mut().filter(|row| row.label == Label::Uncovered) {
-            if row.note.is_some() {
-                (row.label, row.problems) = (Label::Exempt, Vec::new());
-            } else if row.problems.is_empty() {
-                row.problems.push(Problem {
-                    reason: "no case has judged this commit".into(),
-                    command: row.commit.review_command(),
-                });
-            }
+        let mut warnings = Vec::new();
+        if !facts.line.policies.iter().flatten().any(|policy| policy.is_written) {
+            let end = facts.line.tree(rows.len() - 1);
+            warnings.extend(misnamed_project_file(&mut Objects::open(self.repo)?, end)?);
         }
-        let open = rows.iter().all(|row| row.label != Label::Uncovered);
-        Ok(Report { open, from: history.from.clone(), to: history.to.clone(), commits: rows })
+        let (open, grounds) = (rows.iter().all(|row| row.label != Label::Uncovered), decision.grounds);
+        let (from, to) = (history.from.clone(), history.to.clone());
+        Ok(Report { open, from, to, commits: rows, warnings, line: facts.line, grounds })
     }
 }
 
-impl Row {
-    fn uncovered(commit: Commit) -> Self {
-        let (record, case, records, approvers, note, problems) = Default::default();
-        Self { commit, label: Label::Uncovered, record, case, records, approvers, note, problems }
-    }
+/// A policy that the range itself brings in cannot vouch for itself, but the reader can take it.
+fn adoption_problem(line: &Line, history: &History) -> Option<Problem> {
+    let is_written = |version: usize| line.policies[version].as_ref().is_ok_and(|policy| policy.is_written);
+    let adopted =
+        line.entries.iter().position(|entry| is_written(entry.policy)).filter(|_| !is_written(0))?;
+    let adopted = history.commits[adopted].id.short();
+    let range = match &history.from {
+        Some(from) => format!("{}..{}", from.short(), history.to.short()),
+        None => history.to.short().into(),
+    };
+    Some(Problem {
+        reason: format!(
+            "the range starts before commit {adopted} added {PROJECT_FILE}, so that is not its policy"
+        ),
+        command: format!("tribunal gate {range} --policy {adopted}"),
+    })
+}
 
-    fn cover(&mut self, cover: &Cover) {
-        (self.label, self.record, self.case) = (cover.grant.label, Some(cover.record), cover.grant.case);
-        (self.approvers, self.note, self.problems) =
-            (cover.grant.approvers.clone(), cover.grant.note.clone(), Vec::new());
+impl Row {
+    fn new(commit: Commit, ruling: decision::Ruling) -> Self {
+        let mut row = Self {
+            problems: ruling.faults.iter().map(|fault| fault.problem(&commit)).collect(),
+            commit,
+            label: ruling.label,
+            record: None,
+            case: None,
+            stack: Vec::new(),
+            authors: BTreeSet::new(),
+            records: Vec::new(),
+            approvers: Vec::new(),
+            note: ruling.exemption.filter(|_| ruling.label == Label::Exempt),
+            said: Vec::new(),
+        };
+        let Some(mut cover) = ruling.cover else { return row };
+        let overriding = cover.said.iter().rfind(|said| said.rulings.contains(&Ruling::Override));
+        row.note = overriding.map(|said| said.word.reason.to_string());
+        (row.record, row.case, row.stack) = (Some(cover.record), cover.cases.pop(), cover.cases);
+        (row.authors, row.approvers, row.said) = (cover.authors, Vec::from_iter(cover.approvers), cover.said);
+        row
     }
 }

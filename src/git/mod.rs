@@ -2,6 +2,8 @@
 
 mod command;
 pub mod diff;
+pub mod log;
+mod merging;
 mod objects;
 mod reading;
 mod remotes;
@@ -10,6 +12,7 @@ mod trees;
 use std::path::{Path, PathBuf};
 
 pub use command::Git;
+pub use merging::Transplant;
 pub use objects::{Objects, object_id};
 pub use reading::Change;
 pub use trees::Entry;
@@ -19,6 +22,15 @@ use crate::events::{Digest, Oid};
 
 /// Folders of installed dependencies, which are lent to workspaces and are never part of the work.
 pub const DEPENDENCY_FOLDERS: [&str; 5] = [".venv", "venv", "node_modules", "target", "*.egg-info"];
+
+/// The refs that may be the trunk, the likeliest first.
+pub const TRUNKS: [&str; 5] = [
+    "refs/remotes/origin/HEAD",
+    "refs/heads/main",
+    "refs/heads/master",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+];
 
 #[derive(Debug, Clone)]
 pub struct Repo {
@@ -175,27 +187,11 @@ impl Repo {
         log.lines().filter_map(former).collect()
     }
 
-    /// The trees of the commits after `base` up to `head`.
-    pub fn trees_between(&self, base: &Oid, head: &Oid) -> Result<Vec<Oid>> {
-        if base == head {
-            return Ok(Vec::new());
-        }
-        let list = ["rev-list", "--no-commit-header", "--format=%T", "--max-count=10000"];
-        self.git()
-            .args(list)
-            .args([&format!("^{base}"), head.as_str(), "--"])
-            .text()?
-            .lines()
-            .map(parse_id)
-            .collect()
-    }
-
     /// The branch that work is merged into, and its commit: `origin/HEAD`, `main` or `master`.
     pub fn trunk(&self) -> Result<Option<(&'static str, Oid)>> {
-        for name in ["origin/HEAD", "main", "master", "origin/main", "origin/master"] {
-            let full = if name.contains('/') { "refs/remotes" } else { "refs/heads" };
-            if let Some(commit) = self.find_commit(&format!("{full}/{name}"))? {
-                return Ok(Some((name, commit)));
+        for full in TRUNKS {
+            if let Some(commit) = self.find_commit(full)? {
+                return Ok(Some((full.splitn(3, '/').last().unwrap_or(full), commit)));
             }
         }
         Ok(None)

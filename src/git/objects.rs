@@ -47,6 +47,10 @@ impl Objects {
         self.ask(name).or_fail("cannot read from git cat-file")
     }
 
+    pub fn has(&mut self, id: &Oid) -> Result<bool> {
+        Ok(self.get(id.as_str())?.is_some())
+    }
+
     /// The file at `path` in a tree or commit.
     pub fn file(&mut self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
         match self.get(&format!("{tree}:{path}"))? {

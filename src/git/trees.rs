@@ -142,6 +142,26 @@ impl Repo {
         items.chunks_exact(2).map(entry).collect()
     }
 
+    /// The paths that differ between each pair of trees.
+    pub fn changed_paths(&self, pairs: &[(&Oid, &Oid)]) -> Result<Vec<Vec<String>>> {
+        let input: String = pairs.iter().map(|(base, tree)| format!("{base} {tree}\n")).collect();
+        let list = ["diff-tree", "--stdin", "-r", "--no-renames", "--ignore-submodules=none", "--raw"];
+        let mut changes: Vec<Vec<String>> = Vec::new();
+        for line in self.git_on_objects().args(list).input(input).text()?.split('\n') {
+            match (line.split_once('\t'), changes.last_mut()) {
+                // Git quotes an odd name much as JSON does.
+                (Some((_, name)), Some(paths)) => {
+                    paths.push(serde_json::from_str(name).unwrap_or(name.to_owned()))
+                }
+                _ => changes.push(Vec::new()),
+            }
+        }
+        if changes.len() != pairs.len() {
+            return Err(crate::error::Error::failure("git diff-tree gave an unexpected answer"));
+        }
+        Ok(changes)
+    }
+
     /// Keeps a judged tree from being collected.
     pub fn keep(&self, tree: &Oid) -> Result<()> {
         self.git().args(["update-ref", &format!("refs/tribunal/trees/{tree}"), tree.as_str()]).run()

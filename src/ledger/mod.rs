@@ -9,6 +9,7 @@ pub mod merkle;
 mod newer;
 mod read;
 mod replay;
+mod sealed;
 mod topics;
 mod write;
 

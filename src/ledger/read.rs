@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use rusqlite::{OptionalExtension, Params, Row};
 
-use super::Ledger;
 use super::merkle::{Hash, Subtrees};
+use super::{Ledger, Topic};
 use crate::error::{Error, Result};
 use crate::events::{Blobs, Body, Digest, Event, Oid, Signed, Verified};
 use crate::git::object_id;
@@ -218,17 +218,28 @@ impl Ledger {
         events: &[Stored],
         visit: impl FnMut(Option<&Record>, &Verified) -> Result<()>,
     ) -> Result<Record> {
-        let record = self.fold(events, visit)?.filter(|record| record.id() == id);
-        let record = record.ok_or_else(|| {
+        self.finish(id, self.fold(events, visit)?, events)
+    }
+
+    /// Makes sure that a folded record is whole, and lays a case's approvals over it.
+    pub(super) fn finish(&self, id: Digest, record: Option<Record>, events: &[Stored]) -> Result<Record> {
+        let mut record = record.filter(|record| record.id() == id).ok_or_else(|| {
             Error::failure(format!("the events of case {} are not in the ledger", id.short()))
         })?;
         // A verdict is stored in one transaction with the event that calls for it.
-        match (record.as_case().map(Case::next), events.last()) {
-            (Some(Next::Record(_)), Some(last)) => {
-                Err(broken(last.seq + 1, "it is missing: a verdict was due"))
-            }
-            _ => Ok(record),
+        if let (Some(Next::Record(_)), Some(last)) = (record.as_case().map(Case::next), events.last()) {
+            return Err(broken(last.seq + 1, "it is missing: a verdict was due"));
         }
+        if let Record::Case(case) = &mut record {
+            let mut approvals = Vec::new();
+            for approval in self.about(Topic::Approves(id), usize::MAX)?.into_iter().rev() {
+                if let Ok(Record::Approval(word, approval)) = Record::open(self.first_event(approval)?) {
+                    approvals.push((word, *approval));
+                }
+            }
+            case.hear(approvals);
+        }
+        Ok(record)
     }
 
     /// A record, with every signature and step checked. [`Self::replay`] checks its evidence too.
@@ -237,8 +248,12 @@ impl Ledger {
     }
 
     pub fn case(&self, id: Digest) -> Result<Case> {
-        let not_a_case =
-            || Error::input(format!("{} is a carry or an override of a commit, not a case", id.short()));
+        let not_a_case = || {
+            Error::input(format!(
+                "{} is a carry, an override, an approval or a list of records, not a case",
+                id.short()
+            ))
+        };
         self.record(id)?.into_case().ok_or_else(not_a_case)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::resume_unwind;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rusqlite::params;
 
@@ -119,18 +119,12 @@ impl Ledger {
         Ok(summary)
     }
 
-    /// Replays each of `ids`, on all cores.
-    pub fn replay_each(&self, ids: &[Digest]) -> Result<Vec<(Digest, Result<Record>)>> {
-        let next = AtomicUsize::new(0);
-        let work = |ledger: &Self| {
-            let taken = std::iter::from_fn(|| ids.get(next.fetch_add(1, Ordering::Relaxed)));
-            taken.map(|&id| (id, ledger.replay(id).map(|replayed| replayed.record))).collect::<Vec<_>>()
-        };
-        Ok(self.on_all_cores(ids.len() as u64 / 4, work)?.into_iter().flatten().collect())
-    }
-
     /// Runs `work` here and on up to `most` other threads, each with a connection of its own.
-    fn on_all_cores<T: Send>(&self, most: u64, work: impl Fn(&Self) -> T + Sync) -> Result<Vec<T>> {
+    pub(super) fn on_all_cores<T: Send>(
+        &self,
+        most: u64,
+        work: impl Fn(&Self) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let others = std::thread::available_parallelism().map_or(0, |cores| cores.get() as u64 - 1);
         let (path, work) = (&self.path, &work);
         std::thread::scope(|scope| {

@@ -1,4 +1,4 @@
-//! The index by which a case finds earlier ones on its change, and later ones that took its defects up.
+//! The index by which records are found by what they are about, here and on a remote.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use rusqlite::params;
 use super::read::bytes;
 use super::{Blobs, Ledger};
 use crate::error::Result;
-use crate::events::{Body, Citation, Digest, Event};
+use crate::events::{Body, Citation, Digest, Event, Offer, Oid};
 use crate::git::diff;
 use crate::rules::citation::{candidate_paths, without_line};
 use crate::rules::{Case, Finding};
@@ -26,6 +26,14 @@ pub enum Topic<'a> {
     Change(u64),
     /// The key of a finding that it inherited.
     Heir(Digest),
+    /// The case that it approves.
+    Approves(Digest),
+    /// A case that it carries.
+    Carries(Digest),
+    /// It lists a retired key's records.
+    Retirement,
+    /// On a remote, every record that was sent with its topics.
+    Indexed,
 }
 
 impl Topic<'_> {
@@ -36,8 +44,21 @@ impl Topic<'_> {
             Self::Line(mark) => format!("line {mark:08x}"),
             Self::Change(sum) => format!("change {sum:016x}"),
             Self::Heir(key) => format!("heir {}", key.short()),
+            Self::Approves(case) => format!("approves {}", case.short()),
+            Self::Carries(case) => format!("carries {}", case.short()),
+            Self::Retirement => "retirement".into(),
+            Self::Indexed => "indexed".into(),
         }
     }
+
+    /// Its name in a remote's index, where it stands among the trees.
+    pub fn key(self) -> Oid {
+        key_of(&self.stored())
+    }
+}
+
+fn key_of(stored: &str) -> Oid {
+    Oid::from_hash(&Digest::of(stored).0[..20])
 }
 
 impl Ledger {
@@ -89,7 +110,22 @@ impl Ledger {
         Ok(quotes)
     }
 
-    pub(super) fn list_topics(&self, opened: i64, body: &Body, blobs: &Blobs) -> Result<()> {
+    /// The keys of all that a record is about.
+    pub fn topic_keys(&self, id: Digest) -> Result<BTreeSet<Oid>> {
+        let mut keys = BTreeSet::from([Topic::Indexed.key()]);
+        for body in self.glance(id)? {
+            keys.extend(self.topics(&body, &Blobs::default()).iter().map(|topic| key_of(topic)));
+        }
+        Ok(keys)
+    }
+
+    /// The [`diff::sum`] of what was offered.
+    pub fn change_of(&self, offer: &Offer) -> Result<u64> {
+        let patch = self.shared_blob(offer.diff)?.unwrap_or_default();
+        Ok(diff::sum(&diff::parse(&String::from_utf8_lossy(&patch))))
+    }
+
+    fn topics(&self, body: &Body, blobs: &Blobs) -> BTreeSet<String> {
         let mut topics = BTreeSet::new();
         let workspace = if let Body::Answered(answered) = body { &answered.workspace } else { "" };
         let defects = body.claims().into_iter().filter(|claim| claim.is_defect());
@@ -99,6 +135,12 @@ impl Ledger {
         }
         if let Body::Frozen(frozen) = body {
             topics.extend(frozen.branch.iter().map(|name| Topic::Branch(name).stored()));
+        } else if let Body::Approved(approval) = body {
+            topics.insert(Topic::Approves(approval.case).stored());
+        } else if let Body::Carried(carry) = body {
+            topics.extend(carry.stack.iter().chain([&carry.from]).map(|&case| Topic::Carries(case).stored()));
+        } else if let Body::Retired(_) = body {
+            topics.insert(Topic::Retirement.stored());
         } else if let Body::Offered(offer) = body {
             topics.extend(offer.branch.iter().map(|name| Topic::Branch(name).stored()));
             for inherited in &offer.heritage.findings {
@@ -116,7 +158,11 @@ impl Ledger {
             topics.insert(Topic::Change(diff::sum(&files)).stored());
             topics.extend(marks.into_iter().take(LINES_LISTED).map(|mark| Topic::Line(mark).stored()));
         }
-        for topic in topics {
+        topics
+    }
+
+    pub(super) fn list_topics(&self, opened: i64, body: &Body, blobs: &Blobs) -> Result<()> {
+        for topic in self.topics(body, blobs) {
             self.db
                 .prepare_cached("INSERT OR IGNORE INTO topics VALUES (?, ?)")?
                 .execute(params![topic, opened])?;

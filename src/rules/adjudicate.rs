@@ -139,7 +139,7 @@ impl Case {
         let people = self.decisions.iter().filter(|made| made.decision.rulings.iter().any(is_dismissal));
         (checks.map(|(check, _)| format!("check {}", check.id)))
             .chain(seats.map(|seat| terms.seats[seat].name.clone()))
-            .chain(people.map(|made| format!("decision by {}", self.person_name(made.author))))
+            .chain(people.map(|made| format!("decision by {}", self.speaker_name(&made.word))))
             .collect()
     }
 

@@ -7,11 +7,12 @@ use chrono::{DateTime, Utc};
 use super::elapsed::Spell;
 use super::protocols::{self, Procedure};
 use super::{
-    Artifact, DecisionRecord, Doer, Ending, Finding, Next, Refusal, Round, Task, check_terms, require,
+    Approving, Artifact, DecisionRecord, Doer, Ending, Finding, Next, Refusal, Round, Task, check_terms,
+    require,
 };
 use crate::events::{
     Answered, Body, Budget, Call, Digest, Frozen, Interruption, Judgement, Link, Oid, Opaque, Prose,
-    PublicKey, Ruled, Seat, Step, Terms, Usage, Verified, WallKind,
+    PublicKey, Ruled, Seat, Step, Terms, Usage, Verified, WallKind, Word,
 };
 
 /// The interruption at one step that ends in ESCALATE.
@@ -39,8 +40,10 @@ pub struct Case {
     pub decisions: Vec<DecisionRecord>,
     pub verdicts: Vec<Judgement>,
     pub ending: Option<Ending>,
-    /// The decision that ended the case by accepting it.
-    pub(super) acceptance: Option<Ruled>,
+    pub approvals: Vec<Approving>,
+    /// The running hash at the last event that is neither a decision nor a verdict, and its time.
+    pub work: Digest,
+    pub(super) worked: DateTime<Utc>,
     /// The unreadable files that people have vouched for in this case.
     pub(super) vouched: Vec<(Opaque, Ruled)>,
     /// Each tree and check that has failed on it.
@@ -122,7 +125,9 @@ impl Case {
             decisions: Vec::new(),
             verdicts: Vec::new(),
             ending: None,
-            acceptance: None,
+            approvals: Vec::new(),
+            work: id,
+            worked: time,
             vouched: Vec::new(),
             failures: BTreeSet::new(),
             spells: Vec::new(),
@@ -195,6 +200,7 @@ impl Case {
             if is_verdict { "no verdict is due" } else { "a verdict is due" },
         )?;
         self.verdict_stands &= matches!(event.body, Body::Decided(_));
+        let is_work = !is_verdict && !matches!(event.body, Body::Decided(_));
         self.note_time(&event);
 
         match event.body {
@@ -209,8 +215,11 @@ impl Case {
             Body::Examined(examination) => self.take_examination(examination)?,
             Body::Grouped(grouping) => self.take_grouping(grouping)?,
             Body::Adjudicated(judgement) => self.take_verdict(judgement)?,
-            Body::Decided(decision) => self.take_decision(event.author, event.time, decision)?,
-            Body::Frozen(_) | Body::Carried(_) | Body::Excepted(_) => {
+            Body::Decided(decision) => {
+                let word = Word::new(id, event.author, event.time, &decision.speaker, &decision.reason);
+                self.take_decision(DecisionRecord { word, decision })?;
+            }
+            Body::Frozen(_) | Body::Carried(_) | Body::Excepted(_) | Body::Approved(_) | Body::Retired(_) => {
                 return Err("this kind of event can only be a first one".into());
             }
         }
@@ -221,6 +230,9 @@ impl Case {
         self.head = self.head.then(id);
         self.events += 1;
         self.updated = event.time;
+        if is_work {
+            (self.work, self.worked) = (self.head, event.time);
+        }
         Ok(())
     }
 

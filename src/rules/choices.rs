@@ -27,7 +27,7 @@ impl Case {
         let Some(judgement) = self.verdict().filter(|_| self.next() == Next::Rest) else {
             return vec![general(if self.next() == Next::Rest { Move::Fix } else { Move::Resume })];
         };
-        if self.ending.is_some() || judgement.verdict == Verdict::Ship {
+        if self.ending.is_some() || self.pass().is_some() {
             return Vec::new();
         }
         let can_rebuild = self.has_round_left() && (!self.has_doer() || self.has_dispatch_left());

@@ -265,6 +265,31 @@ mod tests {
     }
 
     #[test]
+    fn pieces_follow_one_another_and_do_not_overlap() {
+        let text = Text::new("open the door\nopen the door\nshut the door\nlast = pair.0 + `shell word`\n");
+        let find = |quote: &str| text.locate(quote, Some(1));
+        assert_eq!(
+            find("open the door ... open the door ... shut the door"),
+            Some(vec![(1, 1), (2, 2), (3, 3)])
+        );
+        assert_eq!(find("open the door ... open the door ... open the door"), None);
+        assert_eq!(find("open the door ... shut the door ... shut the door"), None);
+        assert_eq!(find("last = pair."), Some(vec![(4, 4)]));
+        assert_eq!(find("`shell word` + nothing"), None);
+        assert_eq!(find("`last = pair"), None);
+        assert_eq!(Text::new("limit = 1.5 * rate").locate("5 * rate now", None), None);
+        assert_eq!(Text::new("limit = 1.5 * the_rate").locate("5 * the_rate", None), None);
+    }
+
+    #[test]
+    fn labels_are_whole() {
+        assert_eq!(
+            Vec::from_iter(labels("a [secret ONE] b [secret TWO] [secret")),
+            ["[secret ONE]", "[secret TWO]"]
+        );
+    }
+
+    #[test]
     fn paths_stay_in_the_tree() {
         assert_eq!(candidate_paths("./src//a.py", "/w"), ["src/a.py"]);
         assert_eq!(candidate_paths("/w/src/a.py", "/w"), ["src/a.py"]);

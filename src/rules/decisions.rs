@@ -1,21 +1,19 @@
 //! People's decisions, and how a case ends.
 
-use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::case::Phase;
 use super::{Case, Finding, Refusal, State, require};
 use crate::events::{
-    Decision, FindingId, Judgement, Oid, PublicKey, Reason, Ruled, Ruling, Verdict, display_as_stored,
+    Decision, FindingId, Judgement, Oid, PublicKey, Reason, Ruled, Ruling, Verdict, Word, display_as_stored,
 };
 
 const MAX_EXTENSION: u32 = 100;
 
 #[derive(Debug, Clone)]
 pub struct DecisionRecord {
-    pub author: PublicKey,
-    pub time: DateTime<Utc>,
+    pub word: Word,
     pub decision: Decision,
 }
 
@@ -46,6 +44,9 @@ impl Case {
             Some(Ending::Overridden(_)) => Pass::Override,
             _ if judgement.verdict == Verdict::Ship => Pass::Ship,
             Some(Ending::Accepted(_)) => Pass::Accepted,
+            None if judgement.verdict == Verdict::ShipWithCaveats && self.acceptance().is_some() => {
+                Pass::Accepted
+            }
             Some(Ending::Abandoned) | None => return None,
         };
         Some((pass, judgement.tree.as_ref()?))
@@ -68,6 +69,11 @@ impl Case {
             None if key == self.operator => self.frozen.requester.clone(),
             None => key.fingerprint(),
         }
+    }
+
+    /// The name of whoever gave `word`.
+    pub fn speaker_name(&self, word: &Word) -> String {
+        word.witnessed().map_or_else(|| self.person_name(word.hand.key), |seen| format!("@{}", seen.login))
     }
 
     /// What `accept` would pass: the present tree, or else the last one that shipped with caveats.
@@ -94,29 +100,24 @@ impl Case {
 
     /// The decision that is being taken.
     fn ruled_now(&self) -> Result<Ruled, Refusal> {
-        let made = self.decisions.last().ok_or("nothing is being decided")?;
-        Ok(Ruled {
-            case: self.id,
-            decision: self.decisions.len() - 1,
-            by: made.author,
-            name: self.person_name(made.author),
-            reason: made.decision.reason.clone(),
-            backers: Vec::new(),
-        })
+        Ok(self.ruled_by(&self.decisions.last().ok_or("nothing is being decided")?.word))
     }
 
-    pub(super) fn take_decision(
-        &mut self,
-        author: PublicKey,
-        time: DateTime<Utc>,
-        decision: Decision,
-    ) -> Result<(), Refusal> {
-        require(!decision.reason.is_blank(), "a decision needs a reason")?;
-        require(!decision.rulings.is_empty(), "it decides nothing")?;
-        let rulings = decision.rulings.clone();
-        self.decisions.push(DecisionRecord { author, time, decision });
+    pub(super) fn ruled_by(&self, word: &Word) -> Ruled {
+        let (name, reason) = (self.speaker_name(word), word.reason.clone());
+        Ruled { case: self.id, by: word.hand, time: word.time, name, reason, backers: Vec::new() }
+    }
+
+    pub(super) fn take_decision(&mut self, made: DecisionRecord) -> Result<(), Refusal> {
+        require(!made.decision.reason.is_blank(), "a decision needs a reason")?;
+        require(!made.decision.rulings.is_empty(), "it decides nothing")?;
+        let (rulings, word) = (made.decision.rulings.clone(), made.word.clone());
+        self.decisions.push(made);
         for ruling in rulings {
-            self.take_ruling(ruling)?;
+            self.take_ruling(ruling.clone())?;
+            if matches!(ruling, Ruling::Accept | Ruling::Override) {
+                self.note_approval(word.clone(), ruling == Ruling::Override);
+            }
         }
         self.verdict_due = true;
         Ok(())
@@ -160,7 +161,7 @@ impl Case {
                         "the earlier tree may hold {id}, which was found later: rule on that first"
                     ));
                 }
-                self.acceptance = Some(self.ruled_now()?);
+
                 self.end(Ending::Accepted(judgement));
             }
             Ruling::Abandon => self.end(Ending::Abandoned),

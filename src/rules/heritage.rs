@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::fixes::Fixed;
 use super::{Case, Finding, Mark, Refusal, State, require};
-use crate::events::{Digest, Fix, Heritage, Inherited, Opaque, PublicKey, Ruled, Ruling};
+use crate::events::{Digest, Fix, Heritage, Inherited, Opaque, Ruled};
 
 impl Case {
     /// The earlier cases on the same change.
@@ -38,25 +38,9 @@ impl Case {
         case.findings
     }
 
-    /// Who made a ruling, and everyone who has accepted or overridden a case with it in force.
-    pub fn backers(&self, ruled: &Ruled) -> Vec<PublicKey> {
-        let since = if ruled.case == self.id { ruled.decision } else { 0 };
-        let mut backers = vec![ruled.by];
-        backers.extend(&ruled.backers);
-        for made in self.decisions.iter().skip(since) {
-            if made.decision.rulings.iter().any(|ruling| matches!(ruling, Ruling::Accept | Ruling::Override))
-            {
-                backers.push(made.author);
-            }
-        }
-        backers.sort();
-        backers.dedup();
-        backers
-    }
-
     /// When a ruling was made, if it was made in this case.
     pub fn time_of(&self, ruled: &Ruled) -> Option<DateTime<Utc>> {
-        self.decisions.get(ruled.decision).filter(|_| ruled.case == self.id).map(|made| made.time)
+        self.decisions.iter().find(|made| made.word.hand == ruled.by).map(|made| made.word.time)
     }
 
     /// A ruling as a later case takes it.
@@ -78,7 +62,7 @@ impl Case {
         let matching = finding.matches.iter().map(|id| findings[id.0 - 1].voices);
         let mut accepted = finding.accepted.clone();
         if self.is_accepted(finding) {
-            accepted = self.acceptance.clone();
+            accepted = self.acceptance();
         }
         Inherited {
             key: finding.key,
@@ -104,9 +88,24 @@ impl Case {
         }
     }
 
+    /// For a case whose operator is no longer trusted: each of its own defects stands as it was raised.
+    pub fn keep_only_defects(&mut self) {
+        self.approvals.clear();
+        self.vouched.clear();
+        for finding in &mut self.findings {
+            finding.undo_fix_if(|_| true);
+            if finding.inherited_from.is_some() || !finding.claim.is_defect() {
+                finding.strike();
+            } else if finding.is_let_go() {
+                finding.state = State::Open;
+            }
+            (finding.ruled, finding.accepted) = (None, None);
+        }
+    }
+
     /// Whether it is one of the caveats of the tree that this case ended on by acceptance.
     fn is_accepted(&self, finding: &Finding) -> bool {
-        let Some((_, tree)) = self.pass().filter(|_| self.acceptance.is_some()) else { return false };
+        let Some((_, tree)) = self.pass().filter(|_| self.acceptance().is_some()) else { return false };
         let round = self.rounds.iter().rposition(|round| round.tree == *tree).map_or(0, |index| index + 1);
         let is_lasting = finding.state == State::Deferred || finding.is_downgraded();
         matches!(finding.state, State::Caveat | State::Deferred)

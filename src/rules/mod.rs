@@ -5,6 +5,7 @@
 //! the version that it was frozen with: `is_under_rules_1` marks each place where the two differ.
 
 mod adjudicate;
+mod approvals;
 mod artifact;
 mod case;
 mod choices;
@@ -28,6 +29,7 @@ mod spending;
 mod terms;
 mod what_if;
 
+pub use approvals::{Approving, Matter};
 pub use artifact::{Artifact, path_matcher};
 pub use case::{Case, DispatchEnd, DispatchRecord};
 pub use choices::{Choice, Move};

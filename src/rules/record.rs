@@ -1,26 +1,33 @@
 //! What a first event opens: a case, or a record that is complete in itself.
 
 use super::{Case, Refusal, require};
-use crate::events::{Body, Carry, Digest, Exception, Oid, PublicKey, Verified};
+use crate::events::{
+    Approval, Body, Carry, Digest, Exception, Oid, Prose, PublicKey, Retirement, Verified, Word,
+};
 
 #[derive(Debug, Clone)]
 pub enum Record {
     Case(Box<Case>),
-    Carry { id: Digest, author: PublicKey, time: chrono::DateTime<chrono::Utc>, carry: Box<Carry> },
-    Exception { id: Digest, author: PublicKey, time: chrono::DateTime<chrono::Utc>, exception: Exception },
+    Carry { id: Digest, author: PublicKey, carry: Box<Carry> },
+    Exception(Word, Box<Exception>),
+    Approval(Word, Box<Approval>),
+    Retirement(Word, Box<Retirement>),
 }
 
 impl Record {
     pub fn open(event: Verified) -> Result<Self, Refusal> {
         require(event.case.is_none() && event.follows.is_none(), "its case has no first event")?;
         let (id, author, time) = (event.id(), event.author, event.time);
+        let word = |speaker: &_, reason: &Prose| {
+            require(!reason.is_blank(), "it needs a reason")
+                .map(|()| Word::new(id, author, time, speaker, reason))
+        };
         match event.into_event().body {
             Body::Frozen(frozen) => Ok(Self::Case(Box::new(Case::open(id, author, time, *frozen)?))),
-            Body::Carried(carry) => Ok(Self::Carry { id, author, time, carry }),
-            Body::Excepted(exception) => {
-                require(!exception.reason.is_blank(), "an override needs a reason")?;
-                Ok(Self::Exception { id, author, time, exception })
-            }
+            Body::Carried(carry) => Ok(Self::Carry { id, author, carry }),
+            Body::Excepted(one) => Ok(Self::Exception(word(&one.speaker, &one.reason)?, Box::new(one))),
+            Body::Approved(one) => Ok(Self::Approval(word(&one.speaker, &one.reason)?, one)),
+            Body::Retired(one) => Ok(Self::Retirement(word(&one.speaker, &one.reason)?, one)),
             other => Err(format!("a case cannot start with `{}`", other.kind())),
         }
     }
@@ -30,14 +37,15 @@ impl Record {
         match record {
             None => Self::open(event).map(|opened| *record = Some(opened)),
             Some(Self::Case(case)) => case.apply(event),
-            Some(_) => Err("nothing can follow a carry or an override of a commit".into()),
+            Some(_) => Err("nothing can follow a record that is no case".into()),
         }
     }
 
     pub fn id(&self) -> Digest {
         match self {
             Self::Case(case) => case.id,
-            Self::Carry { id, .. } | Self::Exception { id, .. } => *id,
+            Self::Carry { id, .. } => *id,
+            Self::Exception(word, _) | Self::Approval(word, _) | Self::Retirement(word, _) => word.hand.event,
         }
     }
 
@@ -45,7 +53,8 @@ impl Record {
     pub fn author(&self) -> PublicKey {
         match self {
             Self::Case(case) => case.operator,
-            Self::Carry { author, .. } | Self::Exception { author, .. } => *author,
+            Self::Carry { author, .. } => *author,
+            Self::Exception(word, _) | Self::Approval(word, _) | Self::Retirement(word, _) => word.hand.key,
         }
     }
 
@@ -54,7 +63,9 @@ impl Record {
         match self {
             Self::Case(case) => case.artifacts.iter().map(|artifact| &artifact.offer.tree).collect(),
             Self::Carry { carry, .. } => vec![&carry.tree],
-            Self::Exception { exception, .. } => vec![&exception.tree],
+            Self::Exception(_, exception) => vec![&exception.tree],
+            Self::Approval(_, approval) => vec![&approval.tree],
+            Self::Retirement(..) => Vec::new(),
         }
     }
 
@@ -67,8 +78,17 @@ impl Record {
                 let previous = case.terms().series.as_ref().and_then(|series| series.previous);
                 judged.flat_map(|artifact| &artifact.offer.earlier).copied().chain(previous).collect()
             }
-            Self::Carry { carry, .. } => carry.earlier.iter().copied().chain([carry.from]).collect(),
-            Self::Exception { .. } => Vec::new(),
+            Self::Carry { carry, .. } => [&carry.earlier[..], &carry.stack, &[carry.from]].concat(),
+            Self::Exception(..) | Self::Approval(..) | Self::Retirement(..) => Vec::new(),
+        }
+    }
+
+    /// What people have said in it.
+    pub fn words(&self) -> Vec<&Word> {
+        match self {
+            Self::Case(case) => case.decisions.iter().map(|made| &made.word).collect(),
+            Self::Carry { .. } => Vec::new(),
+            Self::Exception(word, _) | Self::Approval(word, _) | Self::Retirement(word, _) => vec![word],
         }
     }
 

@@ -3,9 +3,20 @@
 use super::Session;
 use super::landing::land;
 use crate::error::{Error, Result};
-use crate::events::{Body, Decision, Digest, Protocol, Reason, Ruling, SecretKey};
+use crate::events::{
+    Approval, Body, Decision, Digest, Exception, Oid, Prose, Protocol, Reason, Ruling, SecretKey, Speaker,
+    Verdict,
+};
+use crate::gate::History;
 use crate::ledger::Blobs;
 use crate::rules::Case;
+
+/// Who says something, and why.
+pub struct Signing<'a> {
+    pub key: &'a SecretKey,
+    pub speaker: Option<Speaker>,
+    pub reason: Prose,
+}
 
 impl Session<'_> {
     pub(super) fn approve_fixes(&self, case: &mut Case) -> Result<bool> {
@@ -16,8 +27,7 @@ impl Session<'_> {
                 Reason::Unapproved(id) => Some(Ruling::Fix(*id)),
                 _ => None,
             });
-        let decision =
-            Decision { rulings: unapproved.collect(), reason: "Approved ahead, with --yes".into() };
+        let decision = Decision::new(unapproved.collect(), "Approved ahead, with --yes");
         let has_any = !decision.rulings.is_empty();
         has_any
             .then(|| self.ledger.append(case, &self.key, Body::Decided(decision), &Blobs::default()))
@@ -25,10 +35,95 @@ impl Session<'_> {
         Ok(has_any)
     }
 
+    /// The holder of `key`, at this machine.
+    pub fn signing<'a>(&self, key: &'a SecretKey, reason: &str) -> Signing<'a> {
+        Signing {
+            key,
+            speaker: self.repo.identity().map(Speaker::Git),
+            reason: self.mask.text(reason).into(),
+        }
+    }
+
     /// Signs a person's decision with `key`, and records the verdict that follows. Nothing is run.
-    pub fn decide(&self, id: Digest, key: &SecretKey, mut decision: Decision) -> Result<Case> {
+    pub fn decide(&self, id: Digest, key: &SecretKey, decision: Decision) -> Result<Case> {
+        self.decide_as(id, decision.rulings, &self.signing(key, &decision.reason))
+    }
+
+    /// An `accept` is a record of its own, so that it forks nothing, unless it must end the case.
+    pub fn decide_as(&self, id: Digest, mut rulings: Vec<Ruling>, signing: &Signing) -> Result<Case> {
         let _claim = self.ledger.claim(id)?;
         let mut case = self.ledger.case(id)?;
+        let lets_through = rulings.iter().any(|ruling| matches!(ruling, Ruling::Accept | Ruling::Override));
+        let ends_it = |case: &Case| match case.verdict().map(|judgement| judgement.verdict) {
+            Some(Verdict::Ship) => false,
+            Some(Verdict::ShipWithCaveats) => case.ending.is_none() && case.operator == signing.key.public(),
+            _ => true,
+        };
+        if rulings == [Ruling::Accept] && !ends_it(&case) {
+            self.approve(&case, signing)?;
+            case = self.ledger.case(id)?;
+        } else {
+            for ruling in &mut rulings {
+                if let Ruling::Answer(answer) = ruling {
+                    *answer = self.mask.text(answer).into();
+                }
+            }
+            let decision =
+                Decision { rulings, reason: signing.reason.clone(), speaker: signing.speaker.clone() };
+            self.append_decision(&mut case, signing.key, decision)?;
+            if let Some(tree) = case.judged_tree().filter(|_| lets_through) {
+                self.list_the_retired(&case.terms().base, tree, signing)?;
+            }
+        }
+        if case.pass().is_some() {
+            land(&self.repo, &case)?;
+        }
+        Ok(case)
+    }
+
+    /// Signs an approval of the tree that `case` judged, covering what stood when it was given.
+    pub fn approve(&self, case: &Case, signing: &Signing) -> Result<Digest> {
+        let tree = case.judged_tree().ok_or_else(|| Error::input("the case has no tree to approve"))?;
+        self.approve_tree(case, tree, signing)
+    }
+
+    pub(crate) fn approve_tree(&self, case: &Case, tree: &Oid, signing: &Signing) -> Result<Digest> {
+        let mut matters = case.matters();
+        if let Some(Speaker::Witnessed(witnessed)) = &signing.speaker {
+            matters.retain(|matter| matter.since <= witnessed.said);
+        }
+        let approval = Approval {
+            case: case.id,
+            tree: tree.clone(),
+            covers: matters.iter().map(|matter| matter.id).collect(),
+            withdraws: None,
+            reason: signing.reason.clone(),
+            speaker: signing.speaker.clone(),
+        };
+        let record = self.ledger.start(signing.key, Body::Approved(Box::new(approval)), &Blobs::default())?;
+        self.list_the_retired(&case.terms().base, tree, signing)?;
+        Ok(record.id())
+    }
+
+    /// Lets one commit through, whatever its cases say.
+    pub fn override_commit(&self, commit: &Oid, signing: &Signing) -> Result<Digest> {
+        let history = History::read(&self.repo, Some(commit.as_str()))?;
+        let (base, commit) = (history.tree_before(0), &history.commits[0]);
+        let exception = Exception {
+            base: base.clone(),
+            tree: commit.tree.clone(),
+            commit: commit.id.clone(),
+            reason: signing.reason.clone(),
+            speaker: signing.speaker.clone(),
+        };
+        let record = self.ledger.start(signing.key, Body::Excepted(exception), &Blobs::default())?;
+        self.list_the_retired(base, &commit.tree, signing)?;
+        Ok(record.id())
+    }
+
+    fn append_decision(&self, case: &mut Case, key: &SecretKey, decision: Decision) -> Result<()> {
+        let id = case.id;
+
         if !case.may_decide(key.public()) {
             let error = Error::input(format!(
                 "the key {} may not decide case {}",
@@ -39,7 +134,7 @@ impl Session<'_> {
                 "only its operator may, and those who were `[[signers]]` with `approve` when it was frozen",
             ));
         }
-        decision.reason = self.mask.text(&decision.reason).into();
+
         if let Some(defect) = case
             .bar_to_accepting()
             .filter(|_| case.is_under_rules_1() && decision.rulings == [Ruling::Accept])
@@ -47,19 +142,13 @@ impl Session<'_> {
             let error = Error::input(format!("the earlier tree may hold {defect}, which was found later"));
             return Err(error.hint(format!("rule on it first; `tribunal show {}` has it", id.short())));
         }
-        for ruling in &mut decision.rulings {
-            if let Ruling::Answer(answer) = ruling {
-                *answer = self.mask.text(answer).into();
-            }
-        }
-        let appended = self.ledger.append(&mut case, key, Body::Decided(decision), &Blobs::default());
+        let appended = self.ledger.append(case, key, Body::Decided(decision), &Blobs::default());
         appended.map_err(|error| Error {
             hint: error
                 .hint
                 .or_else(|| Some(format!("`tribunal show {}` lists what can be decided", id.short()))),
             ..error
         })?;
-        case.pass().map(|_| land(&self.repo, &case)).transpose()?;
-        Ok(case)
+        Ok(())
     }
 }

@@ -131,7 +131,7 @@ impl Driver<'_> {
             let (task, work) = match task {
                 Task::Offer(tree) => {
                     let branches = Vec::from_iter(case.frozen.branch.clone());
-                    return self.offer(case, &Candidate { tree, branches, range: Vec::new() }).map(|()| true);
+                    return self.offer(case, &Candidate::new(tree, branches)).map(|()| true);
                 }
                 Task::Group => {
                     let verdicts = case.verdicts.len();

@@ -1,5 +1,6 @@
 //! Doing what the rules call for, and appending what came of it.
 
+mod carry;
 pub(crate) mod clerk;
 mod deciding;
 mod driver;
@@ -10,8 +11,12 @@ mod opening;
 mod packet;
 mod probe;
 pub(crate) mod prompt;
+mod retiring;
 mod session;
 
+pub use carry::Carried;
+pub use deciding::Signing;
 pub use driver::{Driver, Progress};
 pub use packet::{assignment, brief};
+pub use retiring::Listed;
 pub use session::{Range, Session, Stop};

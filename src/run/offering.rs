@@ -1,17 +1,21 @@
 //! Putting a tree up for judgement, with all that it brings from earlier cases.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use super::Progress;
-use super::follow::{Candidate, Files, Lineage, Work};
-use crate::error::Result;
-use crate::events::{Body, Offer, Oid, PublicKey, SecretKey};
-use crate::git::{Change, Objects, Repo};
+use super::follow::{Candidate, Files, Lineage, Trust, Work};
+use crate::error::{Error, Result};
+use crate::events::{Body, Offer, Oid, SecretKey};
+use crate::gate::decision::{Distrust, decide};
+use crate::gate::gather::Gatherer;
+use crate::git::{Change, Objects, Repo, log};
 use crate::ledger::{Blobs, Ledger};
 use crate::rules::Case;
-use crate::settings::{Layer, Permission};
 use crate::view::words;
 use crate::wall::secrets::Mask;
+
+const MAX_TRAIL: usize = 1000;
 
 pub struct Offering<'a> {
     repo: &'a Repo,
@@ -28,11 +32,21 @@ impl Candidate {
         let mut branches = Vec::from_iter(repo.branch(revision));
         branches.extend(branches.first().map(|name| repo.former_names(name)).unwrap_or_default());
         let head = base.map(|_| repo.find_commit(revision)).transpose()?.flatten();
-        let range = match base.zip(head) {
-            Some((base, head)) if repo.has_object(base)? => repo.trees_between(base, &head)?,
-            _ => Vec::new(),
-        };
-        Ok(Self { tree, branches, range })
+        let mut candidate = Self::new(tree, branches);
+        if let Some((base, head)) = base.zip(head).filter(|(base, head)| *base != head)
+            && repo.has_object(base)?
+        {
+            let commits = repo.log(Some(base), &head)?;
+            candidate.range =
+                Vec::from_iter(BTreeSet::from_iter(commits.values().map(|commit| commit.tree.clone())));
+            let line = log::first_parents(&commits, &head);
+            candidate.trail = line[line.len().saturating_sub(MAX_TRAIL)..]
+                .iter()
+                .map(|commit| commit.tree.clone())
+                .collect();
+            candidate.authors = log::authors(commits.values());
+        }
+        Ok(candidate)
     }
 }
 
@@ -50,15 +64,19 @@ impl<'a> Offering<'a> {
 
     /// Puts a question to the cases that are on the same change as `case`.
     pub fn ask<T>(&self, case: &Case, question: impl FnOnce(&mut Lineage) -> Result<T>) -> Result<T> {
-        let (terms, runners) = (case.terms(), OnceCell::new());
-        let trusts = |key: PublicKey| {
-            if key == case.operator {
-                return Ok(true);
+        let (terms, facts) = (case.terms(), OnceCell::new());
+        let trust = |earlier: &Case| {
+            if earlier.operator == case.operator {
+                return Ok(Trust::Whole);
             }
-            let signers =
-                runners.get_or_init(|| Ok(Layer::project(self.repo, &terms.base)?.settings.signers));
-            let signers = signers.as_ref().map_err(crate::error::Error::clone)?;
-            Ok(signers.iter().any(|signer| signer.key == key && signer.may.contains(&Permission::Run)))
+            let gatherer = Gatherer { repo: self.repo, ledger: self.ledger, own_keys: &[] };
+            let facts = facts.get_or_init(|| gatherer.signers_at(&terms.base));
+            let decision = decide(facts.as_ref().map_err(Error::clone)?);
+            Ok(match decision.roster(0).runner(earlier.operator, earlier.work, earlier.id) {
+                Ok(_) => Trust::Whole,
+                Err(Distrust::Retired { .. }) => Trust::Defects,
+                Err(_) => Trust::None,
+            })
         };
         let mut git = None;
         let mut source = |id: &Oid| {
@@ -70,7 +88,7 @@ impl<'a> Offering<'a> {
         };
         let (diff, continues) =
             (String::from_utf8_lossy(&self.diff), case.frozen.continues.as_ref().map(|old| old.case));
-        let work = Work { terms, candidate: self.candidate, diff: &diff, continues, trusts: &trusts };
+        let work = Work { terms, candidate: self.candidate, diff: &diff, continues, trust: &trust };
         question(&mut Lineage::new(&work, &mut Files::new(self.ledger, &mut source)))
     }
 
@@ -83,10 +101,26 @@ impl<'a> Offering<'a> {
         let is_news = !heritage.follows.is_empty() || !heritage.findings.is_empty();
         let (mut blobs, Change { paths, opaque, media, .. }) = (Blobs::default(), self.change);
         let (branch, diff) = (self.candidate.branches.first().cloned(), blobs.add(self.diff));
+        let (mut authors, trail) = (self.candidate.authors.clone(), self.candidate.trail.clone());
+        // What no commit has yet was written here, or asked for from here.
+        if trail.last() != Some(tree) {
+            authors.extend(self.repo.identity());
+        }
+        let authors = Vec::from_iter(authors);
         ledger.advance(case, |writer, case| {
             let earlier = ledger.on_tree(tree)?.into_iter().filter(|&id| id != case.id).collect();
-            let offer =
-                Offer { tree: tree.clone(), branch, diff, changed: paths, opaque, media, earlier, heritage };
+            let offer = Offer {
+                tree: tree.clone(),
+                branch,
+                diff,
+                changed: paths,
+                opaque,
+                media,
+                earlier,
+                heritage,
+                authors,
+                trail,
+            };
             writer.append(case, key, Body::Offered(offer), &blobs).map(drop)
         })?;
         if let Some(lineage) = words::lineage(case).filter(|_| is_news) {

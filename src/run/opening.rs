@@ -1,14 +1,17 @@
 //! Finding the case that a command means, or freezing a new one.
 
+use std::collections::BTreeSet;
+
 use super::follow::Candidate;
 use super::offering::Offering;
 use super::session::{has_judged, is_left_unfinished, is_over};
 use super::{Range, Session};
 use crate::error::{Error, Result};
-use crate::events::{Body, Continuation, Digest, Frozen, Oid, Terms, Verdict, WallKind, to_json};
+use crate::events::{Body, Continuation, Digest, Frozen, Holder, Oid, Terms, Verdict, WallKind, to_json};
+use crate::git::Objects;
 use crate::ledger::{Blobs, Topic};
 use crate::rules::{Case, Ending};
-use crate::settings::{Drafted, Drafter, Layer, Request};
+use crate::settings::{Drafted, Drafter, Layer, Permission, Request, Settings, misnamed_project_file};
 
 /// What a case starts from.
 pub(super) struct Start {
@@ -52,6 +55,41 @@ impl Session<'_> {
         Ok(base)
     }
 
+    /// Says at once what would keep the gate from counting a case that is run here.
+    pub(super) fn warn_of_the_gate(&self, start: &Start) -> Result<()> {
+        let Settings { signers, checks, .. } = &start.project.settings;
+        let runners = signers.iter().filter(|signer| signer.may.contains(&Permission::Run));
+        let runners: BTreeSet<&str> = runners.map(|signer| signer.name.as_str()).collect();
+        if !signers.is_empty()
+            && !signers.iter().any(|one| one.allows(Holder::Key(self.key.public()), Permission::Run))
+        {
+            let runners = Vec::from_iter(runners).join(", ");
+            self.note(format!("Your key may not run cases, so the gate will not count this one. Those who may run: {runners}"));
+        }
+        if signers.is_empty()
+            && checks.is_none()
+            && let Some(note) = misnamed_project_file(&mut Objects::open(&self.repo)?, &start.tree)?
+        {
+            self.note(note);
+        }
+        Ok(())
+    }
+
+    /// Whether the tree that `case` passed has landed since, on the way to `start`. It is then spent at the gate.
+    fn has_landed(&self, case: &Case, start: &Start) -> Result<bool> {
+        let Some(((then, now), tree)) =
+            case.frozen.base_commit.as_ref().zip(start.commit.as_ref()).zip(case.judged_tree())
+        else {
+            return Ok(false);
+        };
+        if then == now || !self.repo.has_object(now)? {
+            return Ok(false);
+        }
+        let line = self.repo.line(now, 1000)?;
+        let mut since = line.iter().take_while(|(commit, ..)| commit != then);
+        Ok(since.any(|(_, landed, _)| landed == tree))
+    }
+
     pub(super) fn draft(&self, request: &Request, start: &Start, work: Option<&Oid>) -> Result<Drafted> {
         let drafter =
             Drafter::new(&self.repo, &self.key, &self.mask, request, &start.tree, start.project.clone())?;
@@ -93,7 +131,7 @@ impl Session<'_> {
             if case.has_doer() {
                 return self.latest_slice(case);
             } else if tree.is_some_and(|tree| has_judged(&case, tree)) {
-                if self.is_overtaken(&case, candidate)? {
+                if self.has_landed(&case, start)? || self.is_overtaken(&case, candidate)? {
                     break;
                 }
                 return self.latest_slice(case);

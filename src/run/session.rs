@@ -180,6 +180,7 @@ impl<'a> Session<'a> {
                 error.hint("make one, or name where it starts: `--base HEAD~1` reviews the last commit")
             );
         }
+        self.warn_of_the_gate(&start)?;
         let revision = range.head.as_deref().unwrap_or("HEAD");
         let candidate = Candidate::at(&self.repo, tree.clone(), revision, start.commit.as_ref())?;
         // An interrupted round is finished first. If that ends the case, the work needs another.
@@ -298,11 +299,11 @@ impl<'a> Session<'a> {
             let left;
             if is_left_unfinished(&case, tree) {
                 // With no files named, the tree that it stopped on is judged again.
-                left = case.tree().filter(|_| !case.has_doer()).map(|tree| Candidate {
-                    tree: tree.clone(),
-                    branches: Vec::from_iter(case.frozen.branch.clone()),
-                    range: Vec::new(),
-                });
+                let branches = Vec::from_iter(case.frozen.branch.clone());
+                left = case
+                    .tree()
+                    .filter(|_| !case.has_doer())
+                    .map(|tree| Candidate::new(tree.clone(), branches));
                 candidate = candidate.or(left.as_ref());
                 case = self.continue_anew(&case)?;
             }
@@ -417,5 +418,5 @@ pub(super) fn is_over(case: &Case) -> bool {
     let is_shippable = case
         .verdict()
         .is_some_and(|judgement| matches!(judgement.verdict, Verdict::Ship | Verdict::ShipWithCaveats));
-    case.ending.is_some() || (is_shippable && !case.takes_a_fix())
+    case.ending.is_some() || case.pass().is_some() || (is_shippable && !case.takes_a_fix())
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::events::{Decimal, Dimension, Protocol, PublicKey, Role, WorkspaceTerms};
+use crate::events::{Decimal, Dimension, Holder, Protocol, PublicKey, Role, WorkspaceTerms};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -167,7 +167,7 @@ pub struct SliceEntry {
     pub budget: BudgetEntry,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateEntry {
     /// The last commit before the project adopted tribunal.
@@ -178,12 +178,12 @@ pub struct GateEntry {
     pub mechanical: bool,
     /// Asks for voices of more than one model family.
     pub cross_family: bool,
-    /// How many approvers, other than whoever ran the case, must approve it.
+    /// How many approvers, other than the change's authors and whoever ran the case, must approve it.
     pub approvals: usize,
     pub exempt: Vec<Exemption>,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Exemption {
     /// Globs from the top of the repository.
@@ -191,21 +191,45 @@ pub struct Exemption {
     pub reason: String,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signer {
+    /// Entries with one name are one person.
     pub name: String,
-    pub key: PublicKey,
+    pub key: Option<PublicKey>,
+    /// A GitHub user's numeric id, for one who approves there.
+    pub github: Option<u64>,
+    /// The addresses that they commit under.
+    #[serde(default)]
+    pub emails: Vec<String>,
     /// Empty for someone who has retired.
     pub may: Vec<Permission>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+impl Signer {
+    pub fn holders(&self) -> impl Iterator<Item = Holder> + use<> {
+        self.key.map(Holder::Key).into_iter().chain(self.github.map(Holder::User))
+    }
+
+    pub fn is(&self, holder: Holder) -> bool {
+        self.holders().any(|known| known == holder)
+    }
+
+    pub fn allows(&self, holder: Holder, permission: Permission) -> bool {
+        self.is(holder) && self.may.contains(&permission)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Permission {
     Run,
     Approve,
+    /// May sign that a GitHub user approved or decided something.
+    Witness,
 }
+
+crate::events::display_as_stored!(Permission);
 
 /// A length of time, such as "90s" or "10m", or a number of seconds.
 #[derive(Debug, Clone, Copy, JsonSchema)]

@@ -14,6 +14,6 @@ mod work;
 pub use detect::test_commands;
 pub use file::*;
 pub use recipe::{Installed, Recipe, Recipes};
-pub use requirements::Requirements;
-pub use source::{Layer, PROJECT_FILE, read_text};
+pub use requirements::{Requirements, WantedSeat};
+pub use source::{Layer, PROJECT_FILE, misnamed_project_file, read_text};
 pub use terms::{Drafted, Drafter, Request};

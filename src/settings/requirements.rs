@@ -1,47 +1,109 @@
 //! `tribunal.toml` as the gate reads it.
 
-use super::{CheckEntry, Drafter, PROJECT_FILE, SeatEntry};
-use crate::error::Result;
-use crate::events::{Agent, Digest, Rubric, Seat};
-use crate::ledger::Blobs;
+use std::collections::BTreeMap;
 
-/// What the gate holds a case to.
+use serde::{Deserialize, Serialize};
+
+use super::terms::frozen_path;
+use super::{Drafter, PROJECT_FILE, Settings};
+use crate::error::Result;
+use crate::events::{Agent, Blobs, Digest, Protocol, Rubric, Seat, WorkspaceTerms, to_json};
+
+/// What the gate holds a case to. It goes into packs, so it has no hidden command or recipe.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Requirements {
     /// `tribunal.toml`, and the rubric and scripts that it names.
     pub files: Vec<String>,
-    /// With the hash of each command.
-    pub checks: Vec<(CheckEntry, Digest)>,
+    pub protocol: Option<Protocol>,
     pub rubric: Option<Rubric>,
-    /// As written, and as frozen.
-    pub seats: Vec<(SeatEntry, Seat)>,
+    pub references: Vec<String>,
+    pub standards: Vec<String>,
+    pub protect: Vec<String>,
+    pub criteria: Vec<String>,
+    /// Each one's name, and the hash of its command.
+    pub checks: Vec<(String, Digest)>,
+    pub seats: Vec<WantedSeat>,
+    pub same_family: Option<bool>,
+    pub workspace: WorkspaceTerms,
+    pub recipes: BTreeMap<String, Digest>,
+}
+
+/// A seat as it would be frozen, and which parts of it the project wrote.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WantedSeat {
+    pub seat: Seat,
+    pub names_agent: bool,
+    pub names_family: bool,
+    pub names_lens: bool,
 }
 
 impl Drafter<'_> {
     /// What `tribunal.toml` itself names, with nothing filled in.
     pub fn requirements(&self) -> Result<Requirements> {
-        let (layer, mut blobs) = (self.project(), Blobs::default());
-        let settings = &layer.settings;
-        let rubric = settings.rubric.as_ref().map(|entry| self.rubric(entry, layer)).transpose()?;
-        let seat = |entry: &SeatEntry| Ok((entry.clone(), self.seat(entry, layer, &mut blobs)?));
-        let seats: Vec<(SeatEntry, Seat)> =
-            settings.seats.iter().flatten().map(seat).collect::<Result<_>>()?;
-        let scripts = seats.iter().flat_map(|(_, seat)| match &seat.agent {
-            Agent::Command { scripts, .. } => scripts.keys().cloned().collect(),
-            _ => Vec::new(),
-        });
-        let rubric_file =
-            rubric.iter().map(|(name, _)| name.clone()).filter(|name| name.contains(['.', '/']));
-        let files = rubric_file.chain(scripts).map(|path| path.trim_start_matches("./").to_owned());
-        Ok(Requirements {
-            files: std::iter::once(PROJECT_FILE.to_owned()).chain(files).collect(),
-            checks: settings
-                .checks
-                .iter()
-                .flatten()
-                .map(|check| (check.clone(), Digest::of(check.command())))
-                .collect(),
-            rubric: rubric.map(|(name, rubric)| rubric.frozen(name)),
+        let layer = self.project();
+        // Every key is named, so that a new one cannot be forgotten. Those that are skipped make no review weaker.
+        let Settings {
+            protocol,
+            rubric,
+            references,
+            standards,
+            protect,
+            criteria,
+            checks,
             seats,
-        })
+            same_family,
+            workspace,
+            agents,
+            task: _,
+            budget: _,
+            doer: _,
+            slices: _,
+            gate: _,
+            signers: _,
+        } = layer.settings.clone();
+        let mut required = Requirements {
+            files: vec![PROJECT_FILE.into()],
+            protocol,
+            rubric: None,
+            references: references.iter().flatten().map(|path| frozen_path(path)).collect(),
+            standards: standards.iter().flatten().map(|path| frozen_path(path)).collect(),
+            protect: protect.unwrap_or_default(),
+            criteria: criteria.iter().flatten().map(|one| one.text.trim().replace("\r\n", "\n")).collect(),
+            checks: Vec::new(),
+            seats: Vec::new(),
+            same_family,
+            workspace: workspace.unwrap_or_default(),
+            recipes: agents
+                .iter()
+                .map(|(name, changes)| (name.clone(), Digest::of(to_json(changes))))
+                .collect(),
+        };
+        if let Some(entry) = rubric {
+            let (name, rubric) = self.rubric(&entry, layer)?;
+            if name.contains(['.', '/']) {
+                required.files.push(name.trim_start_matches("./").into());
+            }
+            required.rubric = Some(rubric.frozen(name));
+        }
+        for check in checks.iter().flatten() {
+            let name = check.id.as_deref().unwrap_or(if check.hidden { "(hidden)" } else { &check.run });
+            required.checks.push((name.into(), Digest::of(check.command())));
+        }
+        for entry in seats.iter().flatten() {
+            let seat = self.seat(entry, layer, &mut Blobs::default())?;
+            if let Agent::Command { scripts, .. } = &seat.agent {
+                required.files.extend(scripts.keys().map(|path| path.trim_start_matches("./").to_owned()));
+            }
+            let (names_family, names_lens) = (entry.family.is_some(), entry.lens.is_some());
+            required.seats.push(WantedSeat {
+                seat,
+                names_agent: entry.has_agent(),
+                names_family,
+                names_lens,
+            });
+        }
+        Ok(required)
     }
 }

@@ -95,7 +95,14 @@ impl Layer {
 
 impl Settings {
     pub fn read(bytes: &[u8], name: &str) -> Result<Self> {
-        parse_toml(&decode(bytes, name)?, name)
+        let settings: Self = parse_toml(&decode(bytes, name)?, name)?;
+        if let Some(signer) = settings.signers.iter().find(|signer| signer.holders().next().is_none()) {
+            let error = Error::input(format!("the signer `{}` has neither `key` nor `github`", signer.name));
+            return Err(error
+                .at(name)
+                .hint("`tribunal key` prints a key, and `gh api users/LOGIN --jq .id` an id"));
+        }
+        Ok(settings)
     }
 }
 
@@ -134,4 +141,13 @@ pub(super) fn decode(bytes: &[u8], name: &str) -> Result<String> {
 
 pub fn read_text(path: &Path) -> Result<String> {
     decode(&read_bytes(path)?, &path.display().to_string())
+}
+
+/// A file at the top of `tree` that is `tribunal.toml` but for its capitals, and so is not read.
+pub fn misnamed_project_file(objects: &mut Objects, tree: &Oid) -> Result<Option<String>> {
+    let listing = objects.get(tree.as_str())?.map(|object| object.content).unwrap_or_default();
+    let entry = format!(" {PROJECT_FILE}\0");
+    let mut names = listing.windows(entry.len()).filter(|name| name.eq_ignore_ascii_case(entry.as_bytes()));
+    let name = names.find(|name| *name != entry.as_bytes()).map(String::from_utf8_lossy);
+    Ok(name.map(|name| format!("{} is not read: name it {PROJECT_FILE}", name.trim_matches([' ', '\0']))))
 }

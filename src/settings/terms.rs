@@ -15,7 +15,7 @@ use crate::events::{
 };
 use crate::git::Repo;
 use crate::ledger::Blobs;
-use crate::rules::check_terms;
+use crate::rules::{check_terms, path_matcher};
 use crate::wall::secrets::Mask;
 
 const DEFAULT_TARGET: Decimal = Decimal(800_000);
@@ -159,8 +159,12 @@ impl<'a> Drafter<'a> {
         let mut workspace = self.value(|settings| &settings.workspace);
         workspace.setup.take_if(|_| protocol == Protocol::Lenses);
         workspace.setup.iter().try_for_each(|setup| self.without_secrets(setup).map(drop))?;
-        let approvers =
-            self.project().settings.signers.iter().filter(|signer| signer.may.contains(&Permission::Approve));
+        let mut deciders = Vec::new();
+        for signer in &self.project().settings.signers {
+            if let Some(key) = signer.key.filter(|_| signer.may.iter().any(|may| *may != Permission::Run)) {
+                deciders.push(Person { name: signer.name.clone(), key });
+            }
+        }
         let wants_doers = self.request.with_doer || protocol == Protocol::Trial;
         let mut terms = Terms {
             rules: RULES_VERSION,
@@ -168,7 +172,7 @@ impl<'a> Drafter<'a> {
             task,
             criteria,
             checks,
-            protect: self.value(|settings| &settings.protect),
+            protect: self.protected(&mut chosen)?,
             rubric: rubric.frozen(name),
             references: self.documents(|settings| &settings.references, &mut blobs)?,
             standards: self.documents(|settings| &settings.standards, &mut blobs)?,
@@ -180,7 +184,7 @@ impl<'a> Drafter<'a> {
                 .map_or(Ok(Vec::new()), |doer| self.doers(&doer, doer_layer, &mut blobs))?,
             seats,
             same_family: self.value(|settings| &settings.same_family),
-            deciders: approvers.map(|signer| Person { name: signer.name.clone(), key: signer.key }).collect(),
+            deciders,
             walled,
             workspace,
             concealed: self.concealed(),
@@ -193,6 +197,35 @@ impl<'a> Drafter<'a> {
         terms.doers.retain(|_| self.request.with_doer);
         let case_file = self.request.case_file.as_ref().and_then(|path| path.canonicalize().ok());
         Ok(Drafted { terms, blobs, chosen, case_file })
+    }
+
+    /// The `protect` globs as written and, for one that matches nothing, the paths that it must have meant.
+    fn protected(&self, chosen: &mut Vec<String>) -> Result<Vec<String>> {
+        let written: Vec<String> = self.value(|settings| &settings.protect);
+        if written.is_empty() {
+            return Ok(written);
+        }
+        let paths: Vec<String> = self.repo.entries(self.base)?.iter().map(|entry| entry.name()).collect();
+        let mut globs = written.clone();
+        for glob in written {
+            if path_matcher(std::slice::from_ref(&glob))
+                .is_ok_and(|set| paths.iter().any(|path| set.is_match(path)))
+            {
+                continue;
+            }
+            let forward = glob.replace('\\', "/");
+            let Ok(loosely) = path_matcher(&[forward.to_lowercase()]) else { continue };
+            let meant: Vec<&String> =
+                paths.iter().filter(|path| loosely.is_match(path.to_lowercase())).collect();
+            chosen.push(match meant.first() {
+                Some(path) => format!(
+                    "`protect` has `{glob}`, which is read as protecting {path}: write it as git does"
+                ),
+                None => format!("`protect` has `{glob}`, which matches no file yet"),
+            });
+            globs.extend(meant.into_iter().map(|path| format!("/{}", globset::escape(path))));
+        }
+        Ok(globs)
     }
 
     pub fn concealed(&self) -> Vec<String> {
@@ -238,9 +271,14 @@ impl<'a> Drafter<'a> {
         let Some((paths, layer)) = self.pick(key) else { return Ok(Vec::new()) };
         let document = |path: &String| {
             let text = self.mask.text(&decode(&layer.read(self.repo, path)?, path)?);
-            let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect();
-            Ok(Document { path: parts.join("/"), content: blobs.add(text) })
+
+            Ok(Document { path: frozen_path(path), content: blobs.add(text) })
         };
         paths.iter().map(document).collect()
     }
+}
+
+/// The name that a standard or reference is frozen under.
+pub(super) fn frozen_path(written: &str) -> String {
+    written.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect::<Vec<_>>().join("/")
 }

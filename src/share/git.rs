@@ -1,6 +1,6 @@
 //! A git remote: one ref whose commits only ever add files, one for each version of a record.
 //!
-//! `records/` holds the parcels, `index/` an empty file for each tree that a record took up, and `trees/` the
+//! `records/` holds the parcels, `index/` an empty file for each tree and topic of a record, and `trees/` the
 //! trees that `carry` needs once their branch is gone.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +22,11 @@ pub struct GitRemote<'a> {
     /// Where the remote's ref was last seen.
     seen_ref: String,
     tip: Option<Oid>,
+    /// The tip's versions and index, which one command may ask of many times.
+    listing: Option<Listing>,
 }
+
+type Listing = (Vec<Version>, Vec<(Oid, Digest)>);
 
 fn path(version: &Version) -> String {
     let record = version.record.to_string();
@@ -52,7 +56,7 @@ impl<'a> GitRemote<'a> {
                 .hint("name one of `git remote`, or give an address"));
         }
         let seen_ref = format!("refs/tribunal/seen/{}", Digest::of(without_password(&url)).short());
-        Ok(Self { repo, address: address.into(), seen_ref, tip: None })
+        Ok(Self { repo, address: address.into(), seen_ref, tip: None, listing: None })
     }
 
     fn unreachable(&self, error: Error) -> Error {
@@ -156,11 +160,14 @@ impl Remote for GitRemote<'_> {
     }
 
     fn find(&mut self, trees: &[Oid], records: &[Digest]) -> Result<Vec<Version>> {
-        let (versions, trees) = (self.list()?, BTreeSet::from_iter(trees));
-        let on_trees =
-            self.entries("index", index_entry)?.into_iter().filter(|(tree, _)| trees.contains(tree));
-        let wanted: BTreeSet<Digest> = on_trees.map(|(_, record)| record).chain(records.to_vec()).collect();
-        Ok(versions.into_iter().filter(|version| wanted.contains(&version.record)).collect())
+        let listing = match self.listing.take() {
+            Some(listing) => listing,
+            None => (self.list()?, self.entries("index", index_entry)?),
+        };
+        let ((versions, index), trees) = (self.listing.insert(listing), BTreeSet::from_iter(trees));
+        let on_trees = index.iter().filter(|(tree, _)| trees.contains(tree));
+        let wanted: BTreeSet<&Digest> = on_trees.map(|(_, record)| record).chain(records).collect();
+        Ok(versions.iter().filter(|version| wanted.contains(&version.record)).copied().collect())
     }
 
     fn get(&mut self, versions: &[Version]) -> Result<BTreeMap<Version, Vec<u8>>> {

@@ -3,6 +3,7 @@
 //! A remote is a growing set of parcels. It is never trusted: all that is read goes through `Ledger::import`.
 
 mod git;
+mod narrow;
 mod postgres;
 
 use std::cell::OnceCell;
@@ -11,10 +12,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use narrow::Narrow;
+
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid, Sharing, to_json};
+use crate::events::{Body, Digest, Oid, Sharing, to_json};
 use crate::git::Repo;
-use crate::ledger::{Imported, Ledger, Parcel};
+use crate::ledger::{Imported, Ledger, Parcel, Topic};
 use crate::rules::Record;
 
 /// How many parcels are held in memory at once.
@@ -34,7 +37,7 @@ pub struct Outgoing {
     pub version: Version,
     /// Its parcel.
     pub json: Vec<u8>,
-    /// Each tree that the record took up.
+    /// Each tree that the record took up, and the key of each of its topics.
     pub trees: Vec<Oid>,
     /// Committed trees that `carry` will want on another machine.
     pub sources: Vec<Oid>,
@@ -136,12 +139,14 @@ pub fn shareable(
 ) -> Result<(Vec<Digest>, usize)> {
     let mut chosen = Vec::new();
     for &id in &ids {
-        let is_committed = |record: Record| {
-            record
-                .as_case()
-                .is_none_or(|case| case.judged_tree().is_some_and(|tree| committed.contains(tree)))
+        let is_committed = |record: Record| match record {
+            Record::Case(case) => case.judged_tree().is_some_and(|tree| committed.contains(tree)),
+            Record::Approval(_, approval) => committed.contains(&approval.tree),
+            _ => true,
         };
-        chosen.extend((scope.uncommitted || is_committed(ledger.record(id)?)).then_some(id));
+        if scope.uncommitted || is_committed(ledger.record(id)?) {
+            chosen.push(id);
+        }
     }
     let chosen = with_dependencies(ledger, chosen)?;
     let sent: BTreeSet<&Digest> = chosen.iter().collect();
@@ -149,7 +154,7 @@ pub fn shareable(
     Ok((chosen, kept_back))
 }
 
-/// `ids` and the records that they rely on, each after those that it needs.
+/// `ids`, the records that they rely on and their approvals, each after those that it needs.
 pub fn with_dependencies(ledger: &Ledger, ids: Vec<Digest>) -> Result<Vec<Digest>> {
     let (mut ordered, mut seen) = (Vec::new(), BTreeSet::new());
     let mut pending: Vec<(Digest, bool)> = ids.into_iter().rev().map(|id| (id, false)).collect();
@@ -157,6 +162,7 @@ pub fn with_dependencies(ledger: &Ledger, ids: Vec<Digest>) -> Result<Vec<Digest
         if is_ready {
             ordered.push(id);
         } else if seen.insert(id) && ledger.has(id)? {
+            pending.extend(ledger.about(Topic::Approves(id), usize::MAX)?.into_iter().map(|id| (id, false)));
             pending.push((id, true));
             pending.extend(ledger.record(id)?.relies_on().into_iter().map(|id| (id, false)));
         }
@@ -226,37 +232,6 @@ pub fn pull(ledger: &Ledger, remote: &mut dyn Remote, skipped: &[String]) -> Res
     take(ledger, remote, versions)
 }
 
-/// Takes in only the records on `trees`, and those that they rely on.
-pub fn pull_for(ledger: &Ledger, remote: &mut dyn Remote, trees: &[Oid]) -> Result<Imported> {
-    let (mut trees, mut records) = (trees.to_vec(), Vec::new());
-    let (mut found, mut asked): (BTreeSet<Version>, BTreeSet<Digest>) = Default::default();
-    while !trees.is_empty() || !records.is_empty() {
-        let versions = remote.find(&std::mem::take(&mut trees), &std::mem::take(&mut records))?;
-        let mut follow = |record: Record| {
-            records.extend(record.relies_on().into_iter().filter(|id| asked.insert(*id)));
-            if let Record::Carry { carry, .. } = record {
-                trees.push(carry.judged);
-            }
-        };
-        let mut lacking = Vec::new();
-        for version in versions.into_iter().filter(|version| found.insert(*version)) {
-            if holds(ledger, &version)? {
-                follow(ledger.record(version.record)?);
-            } else {
-                lacking.push(version);
-            }
-        }
-        for (version, parcel) in lacking.iter().zip(fetch(remote, &lacking)) {
-            let refused = |error| Error::failure(error).at(format_args!("case {}", version.record.short()));
-            let parcel = parcel.map_err(with_way_on)?;
-            if !parcel.is_newer() {
-                follow(ledger.fold_parcel(&parcel).map_err(|error| with_way_on(refused(error)))?);
-            }
-        }
-    }
-    take(ledger, remote, found)
-}
-
 /// Sends what the remote lacks, but for the records whose ids start with one of `skipped`.
 pub fn push(
     ledger: &Ledger,
@@ -285,6 +260,10 @@ pub fn push(
     for id in unsent(ids)? {
         match theirs.get(&id) {
             Some(theirs) if adds_no_tree(ledger, id, theirs)? => drop(sequels.insert(id)),
+            _ if matches!(&ledger.first_event(id)?.body, Body::Approved(one) if theirs.contains_key(&one.case)) =>
+            {
+                sequels.insert(id);
+            }
             _ => others.push(id),
         }
     }
@@ -326,11 +305,15 @@ fn pack(outlet: &Outlet, id: Digest) -> Result<Outgoing> {
     let committed = outlet.committed()?;
     // Replayed, since a record that does not hold could never be taken off the remote again.
     let (record, parcel) = (outlet.ledger.replay(id)?.record, outlet.parcel(id)?);
-    let passed = record.as_case().and_then(|case| Some([&case.terms().base, case.pass()?.1]));
+    let passed = record.as_case().and_then(|case| {
+        let judgement =
+            case.verdict().filter(|judgement| judgement.verdict.is_shippable() || case.pass().is_some())?;
+        Some([&case.terms().base, judgement.tree.as_ref()?])
+    });
     Ok(Outgoing {
         version: version_of(&parcel).ok_or_else(|| Error::failure("a record has no events"))?,
         json: to_json(&parcel),
-        trees: record.trees().into_iter().cloned().collect(),
+        trees: record.trees().into_iter().cloned().chain(outlet.ledger.topic_keys(id)?).collect(),
         sources: passed.into_iter().flatten().filter(|tree| committed.contains(tree)).cloned().collect(),
     })
 }

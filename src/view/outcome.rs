@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{FindingView, words};
 use crate::error::Result;
 use crate::events::{
-    Budget, Call, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage, Verdict, WallKind,
+    Budget, Call, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage, Verdict,
+    WallKind, Witnessed, Word,
 };
 use crate::ledger::Ledger;
 use crate::rules::{
@@ -186,6 +187,8 @@ pub struct DecisionView {
     pub time: DateTime<Utc>,
     pub rulings: Vec<Ruling>,
     pub reason: String,
+    /// Where `key` signed that a GitHub user said it.
+    pub witnessed: Option<Witnessed>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -274,15 +277,7 @@ impl Outcome {
             findings,
             history: history(case),
             work: case.dispatches.iter().map(DispatchView::of).collect(),
-            decisions: (case.decisions.iter())
-                .map(|made| DecisionView {
-                    by: case.person_name(made.author),
-                    key: made.author,
-                    time: made.time,
-                    rulings: made.decision.rulings.clone(),
-                    reason: made.decision.reason.to_string(),
-                })
-                .collect(),
+            decisions: decisions(case),
             question,
             concerns: concerns.map(|concern| format!("{}: {}", concern.kind, concern.text)).collect(),
             interruptions: case.interruptions.iter().map(ToString::to_string).collect(),
@@ -321,6 +316,26 @@ impl Outcome {
     pub fn shown_with<'a>(&'a self, lead: &'a FindingView) -> impl Iterator<Item = &'a FindingView> {
         self.findings.iter().filter(|other| other.group == lead.group && other.index != lead.index)
     }
+}
+
+/// Its decisions and the approvals that are records of their own, in the order that they were given.
+fn decisions(case: &Case) -> Vec<DecisionView> {
+    let view = |word: &Word, rulings| {
+        let mut by = case.speaker_name(word);
+        if word.witnessed().is_some() {
+            by += &format!(" (witnessed by {})", case.person_name(word.hand.key));
+        }
+        let (reason, witnessed) = (word.reason.to_string(), word.witnessed().cloned());
+        DecisionView { by, key: word.hand.key, time: word.time, rulings, reason, witnessed }
+    };
+    let mut views: Vec<_> =
+        case.decisions.iter().map(|made| view(&made.word, made.decision.rulings.clone())).collect();
+    for approval in case.approvals.iter().filter(|approval| approval.record != case.id) {
+        let place =
+            views.iter().rposition(|view| view.time <= approval.word.time).map_or(0, |before| before + 1);
+        views.insert(place, view(&approval.word, vec![Ruling::Accept]));
+    }
+    views
 }
 
 impl DispatchView {

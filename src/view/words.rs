@@ -4,7 +4,7 @@ use std::mem::discriminant;
 
 use super::NextView;
 use crate::events::{Decimal, Judgement, Reason, Ruling, Usage, Verdict};
-use crate::rules::{Case, Choice, Elapsed, Ending, Finding, Move, Setback, State};
+use crate::rules::{Case, Choice, Elapsed, Ending, Finding, Move, Pass, Setback, State};
 
 pub const GATE_COMMAND: &str = "tribunal gate";
 const MAX_NAMED: usize = 12;
@@ -172,6 +172,9 @@ pub fn reasons(case: &Case, judgement: &Judgement) -> Vec<String> {
         Some(Ending::Accepted(_)) => Some("A person accepted the caveats".into()),
         Some(Ending::Overridden(_)) => {
             Some("A person overrode the verdict: it passes as an exception".into())
+        }
+        None if case.pass().is_some_and(|(pass, _)| pass == Pass::Accepted) => {
+            Some("A person accepted the caveats".into())
         }
         Some(Ending::Abandoned) | None => None,
     });

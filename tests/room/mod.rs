@@ -5,6 +5,7 @@
 #![allow(dead_code)]
 
 mod answers;
+pub mod github;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

@@ -212,8 +212,7 @@ fn a_stranger_cannot_decide() {
     let room = history();
     let ledger = tribunal::ledger::Ledger::open(&room.ledger()).unwrap();
     let mut case = ledger.case(room.latest().parse().unwrap()).unwrap();
-    let decision =
-        Body::Decided(events::Decision { rulings: vec![events::Ruling::Override], reason: "Mine".into() });
+    let decision = Body::Decided(events::Decision::new(vec![events::Ruling::Override], "Mine"));
     let signed = Signed::new(&SecretKey::from_seed([1; 32]), Some(case.link()), Utc::now(), decision);
     assert_eq!(
         case.apply(signed.verify(&mut Default::default()).unwrap()),

@@ -1,4 +1,4 @@
-# Checks every commit since the release before.
+# Checks every commit since adoption.
 gate:
   image: rust:1.95
   rules:
@@ -9,5 +9,4 @@ gate:
     - cargo install --locked --git https://github.com/OWNER/tribunal
   script:
     - git fetch --quiet --tags origin
-    - previous=$(git describe --tags --abbrev=0 --first-parent --match 'v*' "$CI_COMMIT_SHA^")
-    - tribunal gate "refs/tags/$previous..$CI_COMMIT_SHA" --remote origin
+    - tribunal gate --all "$CI_COMMIT_SHA" --remote origin

@@ -19,8 +19,8 @@ pub use verify::{Verified, verify};
 use super::attestation::{self, PATCH_NAME};
 use super::{Archive, Exhibit, Period, Range, Standing, html, sheets, text};
 use crate::error::{Context, Error, Result};
-use crate::events::{Digest, Oid, SecretKey};
-use crate::gate::{Gate, History};
+use crate::events::{Digest, Oid, SecretKey, to_json};
+use crate::gate::{Gate, History, Report};
 use crate::ledger::{Ledger, write_bundle};
 use crate::share;
 use crate::workspace::write_file;
@@ -29,6 +29,7 @@ const PACK_PREDICATE: &str = "urn:tribunal:pack:v1";
 const MANIFEST: &str = "manifest.intoto.json";
 const BUNDLE: &str = "ledger.bundle";
 const CHANGES: &str = "changes.csv";
+const GATE: &str = "gate.json";
 const CHECKPOINT: &str = "checkpoint.txt";
 
 /// The manifest's predicate. Its subjects are the pack's files.
@@ -45,8 +46,7 @@ pub struct Packer<'a> {
     pub gate: Gate<'a>,
     pub period: Period,
     pub key: &'a SecretKey,
-    /// Puts prompts, raw agent output and hidden checks in the bundle.
-    pub everything: bool,
+    pub scope: share::Scope,
 }
 
 /// A folder, and the SHA-256 of each file that has been put in it.
@@ -70,7 +70,7 @@ fn proof_name(record: Digest) -> String {
     format!("proofs/{record}.tlog-proof")
 }
 
-fn sha256_of(path: &Path) -> io::Result<String> {
+pub(super) fn sha256_of(path: &Path) -> io::Result<String> {
     let (mut file, mut hash, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
     loop {
         match file.read(&mut buffer)? {
@@ -101,21 +101,18 @@ impl Packer<'_> {
 
     fn fill(&self, history: &History, mut folder: Folder, progress: &dyn Fn(usize)) -> Result<Range> {
         let (ledger, repo, bundle) = (self.archive.ledger, self.gate.repo, folder.path.join(BUNDLE));
-        let sharing = share::Scope { everything: self.everything, uncommitted: false };
-        let outlet = share::Outlet::new(ledger, repo, sharing);
-        let size = ledger.size()?;
-        let on_trees = history.commits.iter().map(|commit| ledger.on_tree(&commit.tree));
-        let on_trees = on_trees.collect::<Result<Vec<_>>>()?.concat();
+        let (outlet, size) = (share::Outlet::new(ledger, repo, self.scope), ledger.size()?);
+        let report = self.gate.check_history(history)?;
+        let ids = self.records_of(&report, &outlet)?;
         // The bundle checks every signature again, so it is written beside the reports, on its own connection.
-        let second = if on_trees.is_empty() { Ledger::in_memory() } else { Ledger::open(ledger.path()) }?;
-        let mut firsts = shifts::Firsts::default();
-        let (range, bundled) = std::thread::scope(|scope| {
+        let second = if ids.is_empty() { Ledger::in_memory() } else { Ledger::open(ledger.path()) }?;
+        let (mut firsts, scope) = (shifts::Firsts::default(), self.scope);
+        let (range, bundled) = std::thread::scope(|threads| {
             let bundle = &bundle;
-            let bundling = scope.spawn(move || {
-                put_bundle(&second, &share::Outlet::new(&second, repo, sharing), on_trees, bundle)
-            });
+            let bundling = threads
+                .spawn(move || put_bundle(&second, &share::Outlet::new(&second, repo, scope), ids, bundle));
             let range =
-                Range::survey(self.archive, &self.gate, history, self.period, |_, place, mut exhibit| {
+                Range::of(report, self.archive, &self.gate, history, self.period, |_, place, mut exhibit| {
                     exhibit.outcome.withhold(&|origin| outlet.may_show(origin))?;
                     progress(place + 1);
                     firsts.note(place, &history.commits[place], &exhibit);
@@ -124,6 +121,7 @@ impl Packer<'_> {
             (range, bundling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         let (range, bundled) = (range?, bundled?);
+        folder.put(GATE, to_json(&range.line))?;
         folder.digests.insert(BUNDLE.into(), sha256_of(&bundle).or_fail("cannot read the bundle back")?);
         let surveyed: BTreeSet<Digest> = range.records().into_iter().map(|(id, _)| id).collect();
         bundled.difference(&surveyed).try_for_each(|&id| ledger.replay(id).map(drop))?;
@@ -142,6 +140,23 @@ impl Packer<'_> {
             Contents { from: range.from.clone(), to: range.to.clone(), cases: range.reported.clone() };
         folder.put(MANIFEST, attestation::signed_line(&files, PACK_PREDICATE, json!(contents), self.key))?;
         Ok(range)
+    }
+
+    /// The records on the range's trees, and the others that its labels rest on.
+    fn records_of(&self, report: &Report, outlet: &share::Outlet) -> Result<Vec<Digest>> {
+        let mut ids: Vec<Digest> = Vec::new();
+        for row in &report.commits {
+            ids.extend(row.records.iter().chain(&row.stack).chain(&row.case));
+        }
+        for id in &report.grounds - &BTreeSet::from_iter(ids.clone()) {
+            if self.archive.ledger.record(id)?.as_case().is_some() && !outlet.may_show(id)? {
+                let error =
+                    Error::input(format!("the gate rests on case {}, whose tree no commit has", id.short()));
+                return Err(error.hint("`--uncommitted` puts it in the pack"));
+            }
+            ids.push(id);
+        }
+        Ok(ids)
     }
 
     fn put_case(&self, folder: &mut Folder, exhibit: &Exhibit) -> Result<()> {

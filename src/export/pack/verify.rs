@@ -1,6 +1,6 @@
 //! Checking a pack with nothing but the folder and the keys to trust.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::Path;
@@ -10,15 +10,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    BUNDLE, CHANGES, CHECKPOINT, Contents, MANIFEST, PACK_PREDICATE, attestation_name, proof_name, sha256_of,
+    BUNDLE, CHANGES, CHECKPOINT, Contents, GATE, MANIFEST, PACK_PREDICATE, attestation_name, proof_name,
+    sha256_of,
 };
 use crate::error::{Context, Error, Result};
 use crate::events::{Digest, Oid, PublicKey, to_json};
 use crate::export::attestation::{MEDIA_TYPE, VERDICT_PREDICATE};
 use crate::export::{Archive, Standing};
 use crate::gate::Label;
+use crate::gate::decision::{Facts, Line, decide};
+use crate::gate::gather::Search;
 use crate::ledger::{Checkpoint, Envelope, Ledger, read_bundle};
-use crate::rules::{Case, Record};
+use crate::rules::{Case, Pass, Record};
 use crate::view::words::brief;
 
 /// What was checked.
@@ -54,18 +57,8 @@ struct Row {
     commit: Oid,
     tree: Oid,
     label: String,
-    standing: Option<Standing>,
     case: Option<Digest>,
     record: Option<Digest>,
-}
-
-/// What one record of the bundle lets through, and under which case.
-struct Grant {
-    tree: Option<Oid>,
-    case: Option<Digest>,
-    /// Only for a record that is a case.
-    standing: Option<Standing>,
-    objection: Option<Error>,
 }
 
 fn require(holds: bool, why: impl std::fmt::Display) -> Result<()> {
@@ -112,7 +105,14 @@ pub fn verify(folder: &Path, trusted: &[PublicKey], progress: &dyn Fn(usize, usi
             .import(read_bundle(BufReader::new(File::open(folder.join(BUNDLE)).or_fail("cannot read it")?))?)
     })?;
     let checkpoint = in_file(CHECKPOINT, || Checkpoint::open(&read(folder, CHECKPOINT)?, trusted))?;
-    let (archive, mut grants) = (Archive { ledger: &ledger, trusted }, HashMap::new());
+    let archive = Archive { ledger: &ledger, trusted, repo: None };
+    let mut line = None;
+    if manifest.subject.iter().any(|file| file.name == GATE) {
+        let read = in_file(GATE, || parse::<Line>(read(folder, GATE)?.as_bytes()))?;
+        in_file(GATE, || require(read.is_well_formed(), "it is damaged"))?;
+        line = Some(read);
+    }
+    let (mut objections, mut cases) = (HashMap::new(), BTreeSet::new());
     for (done, id) in ledger.all()?.into_iter().enumerate() {
         progress(done, imported.records);
         let last = ledger.events(id)?.pop().map(|event| event.signed.body).unwrap_or_default();
@@ -121,20 +121,20 @@ pub fn verify(folder: &Path, trusted: &[PublicKey], progress: &dyn Fn(usize, usi
             require(proven == checkpoint, "it is under another checkpoint")
         })?;
         let record = ledger.record(id)?;
-        let objection = archive.objection(&record)?;
+        let objection =
+            archive.objection(&record)?.map(|error| with_its_listing(error, record.author(), line.as_ref()));
         if let Some((case, &standing)) = record.as_case().zip(contents.cases.get(&id)) {
             in_file(BUNDLE, || objection.clone().map_or(Ok(()), Err))?;
             let name = attestation_name(id);
             in_file(&name, || check_attestation(&read(folder, &name)?, case, standing, trusted))?;
         }
-        grants.insert(id, Grant::of(&record, objection));
+        cases.extend(record.as_case().map(|case| case.id));
+        objections.extend(objection.map(|objection| (id, objection)));
     }
-    if let Some(id) =
-        contents.cases.keys().find(|id| grants.get(id).is_none_or(|found| found.standing.is_none()))
-    {
+    if let Some(id) = contents.cases.keys().find(|id| !cases.contains(id)) {
         return in_file(BUNDLE, || Err(Error::failure(format!("case {} is not in it", id.short()))));
     }
-    let changes = in_file(CHANGES, || check_changes(&read(folder, CHANGES)?, &grants))?;
+    let changes = in_file(CHANGES, || check_changes(&read(folder, CHANGES)?, archive, line, &objections))?;
     let Contents { from, to, .. } = contents;
     let (files, records, events) = (manifest.subject.len() + 1, imported.records, imported.events);
     Ok(Verified { signer, from, to, files, records, events, changes })
@@ -144,10 +144,11 @@ pub fn verify(folder: &Path, trusted: &[PublicKey], progress: &dyn Fn(usize, usi
 fn open(line: &str, trusted: &[PublicKey]) -> Result<(Statement, PublicKey)> {
     let envelope: Envelope = parse(line.as_bytes())?;
     let (payload, signer) = envelope.open(MEDIA_TYPE, trusted).ok_or_else(|| {
-        Error::failure("it was changed, or no trusted key signed it").hint(
-            "list the public keys of the team that made the pack in a file, and name that with `--trust`",
+                let named = json!(envelope)["signatures"][0]["keyid"].as_str().map(|key| brief(key, 60)).unwrap_or_default();
+        Error::failure(format!("it was changed, or no trusted key signed it. It names the key {named}")).hint(
+            "list the team's public keys in a file, those that it has retired too, and name that with `--trust`",
         )
-    })?;
+})?;
     let signatures = json!(envelope)["signatures"].take();
     let is_intact = line.as_bytes().strip_suffix(b"\n") == Some(&to_json(&envelope))
         && signatures[0]["keyid"] == signer.fingerprint()
@@ -189,52 +190,109 @@ fn check_attestation(lines: &str, case: &Case, listed: Standing, trusted: &[Publ
     Ok(())
 }
 
-impl Grant {
-    fn of(record: &Record, objection: Option<Error>) -> Self {
-        let (tree, case) = match record {
-            Record::Case(case) => (case.pass().map(|(_, tree)| tree), Some(case.id)),
-            Record::Carry { carry, .. } => (Some(&carry.tree), Some(carry.from)),
-            Record::Exception { exception, .. } => (Some(&exception.tree), None),
-        };
-        Self { tree: tree.cloned(), case, standing: record.as_case().map(Standing::of), objection }
-    }
-
-    fn require_believed(&self) -> Result<()> {
-        self.objection.clone().map_or(Ok(()), Err)
-    }
+/// Says of a key that the reader does not trust what the pack's policies say of it.
+fn with_its_listing(error: Error, key: PublicKey, line: Option<&Line>) -> Error {
+    let Some(line) = line.filter(|_| error.hint.as_ref().is_some_and(|hint| hint.contains("--trust"))) else {
+        return error;
+    };
+    let entry = |version: usize| {
+        let policy = line.policies.get(version)?.as_ref().ok().filter(|policy| !policy.trusts_the_reader)?;
+        policy.signers.iter().find(|signer| signer.key == Some(key) && !signer.may.is_empty())
+    };
+    let commit = |index: usize| line.steps.get(line.place(index))?.commit.as_ref().map(Oid::short);
+    let listed = |index: &usize| entry(line.entries[*index].policy).is_some();
+    let first = (0..line.entries.len()).find(listed);
+    let signer = entry(0).or(first.and_then(|index| entry(line.entries[index].policy)));
+    let when = match (signer, line.former.iter().find(|signer| signer.key == Some(key))) {
+        (Some(signer), _) => {
+            let from = first.filter(|_| entry(0).is_none()).and_then(commit);
+            let until =
+                (first.unwrap_or(0)..line.entries.len()).find(|index| !listed(index)).and_then(commit);
+            let (from, until) = (from.unwrap_or("the start of the range"), until.unwrap_or("its end"));
+            format!("lists it as `{}` from {from} until {until}", brief(&signer.name, 60))
+        }
+        (None, Some(signer)) => format!("listed it as `{}` before the range", brief(&signer.name, 60)),
+        (None, None) => "never lists it".into(),
+    };
+    Error::failure(format!("{}. The policy in the pack {when}", error.message))
+        .hint("once the team confirms that, add the key to the file that `--trust` names")
 }
 
-/// Each row that says it is covered names a record that passes its tree or a later one. Gives the labels' counts.
-fn check_changes(sheet: &str, grants: &HashMap<Digest, Grant>) -> Result<BTreeMap<String, usize>> {
+/// Each row that says it is covered is so by the gate's own decision. Gives the labels' counts.
+fn check_changes(
+    sheet: &str,
+    archive: Archive,
+    line: Option<Line>,
+    objections: &HashMap<Digest, Error>,
+) -> Result<BTreeMap<String, usize>> {
     let rows: csv::Result<Vec<Row>> = csv::Reader::from_reader(sheet.as_bytes()).deserialize().collect();
-    let (mut labels, mut later_trees) = (BTreeMap::new(), std::collections::HashSet::new());
-    for row in rows.or_fail("it is damaged")?.into_iter().rev() {
-        later_trees.insert(row.tree);
-        let is = |label: Label| row.label == label.to_string();
-        let (record, case) =
-            (row.record.and_then(|id| grants.get(&id)), row.case.and_then(|id| grants.get(&id)));
-        let is_granted = record.is_some_and(|grant| {
-            grant.case == row.case && grant.tree.as_ref().is_some_and(|tree| later_trees.contains(tree))
-        });
-        let holds = if is(Label::Reviewed) || is(Label::Carried) {
-            case.into_iter().chain(record).try_for_each(Grant::require_believed)?;
-            is_granted && matches!(row.standing, Some(Standing::Ship | Standing::CaveatsAccepted))
-        } else if is(Label::Override) {
-            record.filter(|_| row.case.is_none()).map_or(Ok(()), Grant::require_believed)?;
-            is_granted
-        } else {
-            row.case.is_none()
-        };
-        let holds = holds && row.standing == case.and_then(|case| case.standing);
+    let rows = rows.or_fail("it is damaged")?;
+    let holds = match line {
+        Some(line) => decide_again(&rows, archive, line)?,
+        None => {
+            (0..rows.len()).map(|place| passes_by_itself(&rows[place..], archive)).collect::<Result<_>>()?
+        }
+    };
+    let mut labels = BTreeMap::new();
+    for (row, holds) in rows.into_iter().zip(holds) {
+        // An override is how a commit gets past a case that cannot be believed.
+        let case = row.case.filter(|_| row.label != Label::Override.to_string());
+        let record = row.record.filter(|_| case.is_some() || row.case.is_none());
+        if let Some(objection) = case.iter().chain(&record).find_map(|id| objections.get(id)) {
+            return Err(objection.clone());
+        }
+        let label = brief(&row.label, 40);
         require(
             holds,
-            format!(
-                "the record does not bear out that commit {} is {}",
-                row.commit.short(),
-                brief(&row.label, 40)
-            ),
+            format!("the record does not bear out that commit {} is {label}", row.commit.short()),
         )?;
         *labels.entry(row.label).or_default() += 1;
     }
     Ok(labels)
+}
+
+/// The pack has no record that closed the gate from another tree, so an uncovered commit is taken at its word.
+fn decide_again(rows: &[Row], archive: Archive, line: Line) -> Result<Vec<bool>> {
+    require(line.entries.len() == rows.len(), format!("it does not agree with {GATE}"))?;
+    let facts = Facts { docket: Search::new(archive.ledger, None).docket(&line, &[])?, line };
+    let mut holds = Vec::new();
+    for (index, (row, ruling)) in rows.iter().zip(decide(&facts).rulings).enumerate() {
+        let is_covered = row.label != Label::Uncovered.to_string();
+        let is_alike =
+            row.label == ruling.label.to_string() || (row.record.is_some() && ruling.cover.is_some());
+        let is_claimed_fairly = ruling.label != Label::Override || row.label == Label::Override.to_string();
+        holds.push(*facts.line.tree(index) == row.tree && (!is_covered || (is_alike && is_claimed_fairly)));
+    }
+    Ok(holds)
+}
+
+/// For a pack with no `gate.json`: the first of `rows` names a record that passes its tree or a later one.
+fn passes_by_itself(rows: &[Row], archive: Archive) -> Result<bool> {
+    let row = &rows[0];
+    let Some(id) = row.record else {
+        return Ok([Label::Reviewed, Label::Carried, Label::Override]
+            .iter()
+            .all(|label| row.label != label.to_string()));
+    };
+    if !archive.ledger.has(id)? {
+        return Ok(false);
+    }
+    let (tree, case) = match archive.ledger.record(id)? {
+        Record::Case(case) => (case.judged_tree().cloned(), Some(*case)),
+        Record::Carry { carry, .. } => (Some(carry.tree), Some(archive.ledger.case(carry.from)?)),
+        Record::Exception(_, exception) => (Some(exception.tree), None),
+        Record::Approval(..) | Record::Retirement(..) => return Ok(false),
+    };
+    let passes = match &case {
+        _ if row.label == Label::Override.to_string() => {
+            case.as_ref().is_none_or(|case| case.pass().is_some())
+        }
+        Some(case) => {
+            case.pass().is_some_and(|(pass, _)| pass != Pass::Override) && archive.doubts(case)?.is_empty()
+        }
+        None => false,
+    };
+    Ok(passes
+        && case.map(|case| case.id) == row.case
+        && rows.iter().any(|later| Some(&later.tree) == tree.as_ref()))
 }

@@ -114,14 +114,13 @@ impl Lineage<'_, '_> {
         self.kin.insert(own.id, Kin { case: own.clone(), findings, tie: Tie::Whole });
         let mut holdings: BTreeMap<Digest, Vec<Holding>> = BTreeMap::new();
         for kin in self.kin.values() {
-            for finding in kin.findings.iter().filter(|finding| kin.is_tied_by(finding)) {
+            for finding in
+                kin.findings.iter().filter(|one| one.state != State::Refuted && kin.is_tied_by(one))
+            {
                 holdings.entry(finding.key).or_default().push((kin.case.id, finding.id));
             }
         }
         let mut latest = Vec::new();
-        holdings.retain(|_, holders| {
-            holders.iter().any(|(holder, id)| self.kin[holder].findings[id.0 - 1].state != State::Refuted)
-        });
         for mut holders in holdings.into_values() {
             holders.extend(self.rulings_elsewhere(holders[0])?);
             let rank = |&(holder, id): &Holding| {

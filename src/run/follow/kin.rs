@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Files, Work};
+use super::{Files, Trust, Work};
 use crate::error::Result;
 use crate::events::{Body, Citation, Digest, FindingId, Protocol};
 use crate::git::diff::{self, FileDiff, Line, Side, dense};
@@ -107,10 +107,16 @@ impl<'a, 'f> Lineage<'a, 'f> {
 
     /// Reads a case in full, unless it is a stranger's or judged another kind of work.
     pub(super) fn load(&self, id: Digest) -> Result<Option<Case>> {
-        let Some(case) = self.files.ledger.record(id)?.into_case() else { return Ok(None) };
+        let Some(mut case) = self.files.ledger.record(id)?.into_case() else { return Ok(None) };
         let kind = |terms: &crate::events::Terms| (terms.paths.clone(), terms.protocol == Protocol::Plan);
-        Ok((kind(case.terms()) == kind(self.work.terms) && (self.work.trusts)(case.operator)?)
-            .then_some(case))
+        if kind(case.terms()) != kind(self.work.terms) {
+            return Ok(None);
+        }
+        let trust = (self.work.trust)(&case)?;
+        if trust == Trust::Defects {
+            case.keep_only_defects();
+        }
+        Ok((trust != Trust::None).then_some(case))
     }
 
     fn admit(&mut self, id: Digest, tie: Tie) -> Result<()> {

@@ -11,8 +11,11 @@ pub use files::Files;
 pub use groups::{Sketch, group, grouping};
 pub use kin::Lineage;
 
+use std::collections::BTreeSet;
+
 use crate::error::Result;
-use crate::events::{Digest, Oid, PublicKey, Terms};
+use crate::events::{Digest, Identity, Oid, Terms};
+use crate::rules::Case;
 
 /// A tree, and where it stands in the repository's history.
 #[derive(Debug, Clone)]
@@ -22,6 +25,16 @@ pub struct Candidate {
     pub branches: Vec<String>,
     /// The trees of the commits that lead to it from the base.
     pub range: Vec<Oid>,
+    /// Those of them that lie on first parents, oldest first.
+    pub trail: Vec<Oid>,
+    pub authors: BTreeSet<Identity>,
+}
+
+impl Candidate {
+    /// A tree that no commit leads to.
+    pub fn new(tree: Oid, branches: Vec<String>) -> Self {
+        Self { tree, branches, range: Vec::new(), trail: Vec::new(), authors: BTreeSet::new() }
+    }
 }
 
 /// The work whose earlier cases are wanted.
@@ -32,6 +45,14 @@ pub struct Work<'a> {
     pub diff: &'a str,
     /// A case that is on this change whatever else holds.
     pub continues: Option<Digest>,
-    /// Whether cases by this operator are followed.
-    pub trusts: &'a dyn Fn(PublicKey) -> Result<bool>,
+    pub trust: &'a dyn Fn(&Case) -> Result<Trust>,
+}
+
+/// How much of an earlier case is believed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    None,
+    /// Its key has retired: what it found counts, and what it saw fixed or let go does not.
+    Defects,
+    Whole,
 }

@@ -101,6 +101,29 @@ fn cosign_finds_a_ship_for_that_patch_alone_and_checks_a_file_of_a_pack() {
 }
 
 #[test]
+fn cosign_verifies_each_built_file_against_the_bundle_of_an_open_gate() {
+    let room = Room::new();
+    room.write("calc.sh", SOUND);
+    room.commit("Double");
+    room.review(0);
+    for name in ["app.tar", "app.zip", "other.tar"] {
+        room.put(name, name);
+    }
+    room.run("export main..HEAD --format in-toto --out ../bundle.json --subject ../app.tar ../app.zip")
+        .exits(0);
+    room.put("key.pem", room.run("key --pem").stdout);
+    room.put("other.pem", Room::empty().run("key --pem").stdout);
+    for (key, file, code) in
+        [("key", "app.tar", 0), ("key", "app.zip", 0), ("key", "other.tar", 1), ("other", "app.tar", 1)]
+    {
+        let line = format!(
+            "verify-blob-attestation --insecure-ignore-tlog --type urn:tribunal:release:v1 --key ../{key}.pem --bundle ../bundle.json ../{file}"
+        );
+        run(room.command(tool("cosign/bin/cosign")).args(line.split(' '))).exits(code);
+    }
+}
+
+#[test]
 fn the_sarif_multitool_finds_no_error_under_the_standards_rules_or_githubs() {
     let scratch = tempfile::tempdir().unwrap();
     let complaints = |rules: &str, files: &[PathBuf]| {

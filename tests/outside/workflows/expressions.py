@@ -27,6 +27,7 @@ def evaluate(expression, context):
         "cancelled": lambda: False,
         "failure": lambda: context["failed"],
         "contains": lambda items, item: item in items,
+        "startsWith": lambda text, start: text.startswith(start),
         "fromJSON": json.loads,
     }
     return eval(" ".join(map(translate, TOKEN.findall(expression))), {"__builtins__": functions})

@@ -1,6 +1,7 @@
 //! The Action and the documented workflows: their real steps, against a local remote.
 
 mod fan_out;
+mod month;
 mod single;
 
 use std::path::PathBuf;
@@ -10,6 +11,16 @@ use serde_json::{Value, json};
 use crate::room::*;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Notes comments and statuses, and reads a pull request from a file.
+const GH: &str = r#"#!/bin/sh
+case "$*" in
+  "pr comment "*) { echo "$@"; cat "$7"; } >> ROOM/comments ;;
+  "api --silent repos/team/calc/statuses/"*) echo "${3##*/} $5 $7 $9" >> ROOM/statuses ;;
+  "api repos/team/calc/pulls/"*) cat "ROOM/pull-${2##*/}.json" ;;
+  *) exit 1 ;;
+esac
+"#;
 
 /// A project on a forge. The room is its maintainer's clone.
 struct Forge {
@@ -38,11 +49,8 @@ impl Forge {
         "bash jq od mktemp find sort".split(' ').for_each(|tool| room.lend(tool));
         std::os::unix::fs::symlink(PROGRAM, room.dir.join("tools/tribunal")).unwrap();
         room.put("tools/npm", "#!/bin/sh\n");
-        let comments = room.put("comments", "");
-        room.put(
-            "tools/gh",
-            format!("#!/bin/sh\n{{ echo \"$@\"; cat \"$7\"; }} >> {}\n", comments.display()),
-        );
+        room.put("comments", "");
+        room.put("tools/gh", GH.replace("ROOM", &room.dir.display().to_string()));
         let signers = format!(
             "signers = [{{ name = \"ci\", key = \"{}\", may = [\"run\"] }}, \
              {{ name = \"maintainer\", key = \"{}\", may = [\"run\", \"approve\"] }}]\n",
@@ -71,7 +79,9 @@ impl Forge {
 
     fn run(&self, workflow: &str, mut event: Value) -> Ran {
         event["origin"] = json!(self.origin);
-        event["github"]["sha"] = self.room.git("rev-parse main").into();
+        if event["github"]["sha"].is_null() {
+            event["github"]["sha"] = self.room.git("rev-parse main").into();
+        }
         event["github"]["ref_name"] = "main".into();
         if event["secrets"].is_null() {
             event["secrets"] = json!({ "repository": { "TRIBUNAL_KEY": self.operator.private } });

@@ -39,6 +39,9 @@ class Job:
             "RUNNER_ARCH": "X64",
             "GITHUB_SHA": EVENT["github"].get("sha", ""),
             "GITHUB_REPOSITORY": "team/calc",
+            "GITHUB_SERVER_URL": "https://forge.example",
+            "GITHUB_RUN_ID": "1",
+            "GITHUB_API_URL": EVENT.get("api", ""),
             "GITHUB_STEP_SUMMARY": str(self.root / "summary"),
         }
 

@@ -29,6 +29,8 @@ fn a_pull_request_goes_from_review_to_release() {
 
     room.write("notes.txt", "The trunk has moved.\n");
     let before = room.commit("Add notes");
+    room.run("review --base HEAD^ --head HEAD").exits(0);
+    room.run("push").exits(0);
     room.git("tag v2");
     room.git(&format!("merge -q --squash {fixed}"));
     room.commit("Add double (#7)");
@@ -43,7 +45,7 @@ fn a_pull_request_goes_from_review_to_release() {
         .exits(0)
         .says("Carried case");
     for gate in gates {
-        forge.run(gate, json!({ "secrets": {} })).exits(0).says("The gate is open: 1 commit");
+        forge.run(gate, json!({ "secrets": {} })).exits(0).says("The gate is open: 3 commits");
     }
 }
 

@@ -1,5 +1,6 @@
 //! Thousands of seeded cases whose agents crash, stall, invent evidence and finish in any order.
 
+mod corners;
 mod refusals;
 mod stage;
 mod truth;
@@ -28,8 +29,9 @@ impl Transcript {
             format!("{:?} {:?} {:?} {:?}", case.verdicts, case.choices(), case.status(), case.spending());
         for finding in &case.findings_so_far() {
             let Finding { state, mark, group, matches, voices, round, by, .. } = finding;
-            let rulings =
-                [&finding.ruled, &finding.accepted].map(|ruled| ruled.as_ref().map(|ruled| ruled.decision));
+            let rulings = [&finding.ruled, &finding.accepted].map(|ruled| {
+                ruled.as_ref().map(|ruled| case.decisions.iter().position(|made| made.word.hand == ruled.by))
+            });
             said += &format!(
                 "{:?}",
                 (state, mark, group, matches, voices, round, by, rulings, case.stands(finding))
@@ -82,7 +84,7 @@ fn check_ways_on(case: &Case, key: &SecretKey) {
             continue;
         };
         let (mut moved, said) = (case.clone(), format!("{rulings:?} at {:?}", case.verdict()));
-        append(&mut moved, key, Body::Decided(Decision { rulings, reason: "Why not".into() })).expect(&said);
+        append(&mut moved, key, Body::Decided(Decision::new(rulings, "Why not"))).expect(&said);
         assert!(
             moved.ending.is_some() || Some(&moved.adjudicate()) != case.verdict(),
             "nothing came of {said}"

@@ -6,10 +6,10 @@ use tribunal::rules::{Case, Elapsed, Independence, independence};
 
 use super::stage::{Code, SHOWS, Stage, Version, faulty_line};
 
-const FLAWED: [Code; 4] = [Code::Buggy, Code::Buggy, Code::Mended, Code::Mended];
+pub(super) const FLAWED: [Code; 4] = [Code::Buggy, Code::Buggy, Code::Mended, Code::Mended];
 
 /// Each seat reports the first two bugs, with scripts.
-fn attentive(case: &Case, _: &Call, version: &Version) -> String {
+pub(super) fn attentive(case: &Case, _: &Call, version: &Version) -> String {
     let cite = |quote: String| json!([{ "path": version.file, "quote": quote }]);
     let anywhere = cite("budget = read_budget()".into());
     let defect = |&step: &usize| {
@@ -23,14 +23,14 @@ fn attentive(case: &Case, _: &Call, version: &Version) -> String {
         .to_string()
 }
 
-fn panel() -> Stage {
+pub(super) fn panel() -> Stage {
     let mut stage = Stage::new(RULES_VERSION, Protocol::Panel, 0);
     stage.terms.seats.truncate(3);
     stage
 }
 
 /// A case on the flawed change, played up to its first event of `kind`, which is given and not recorded.
-fn up_to(stage: &mut Stage, kind: &str) -> (Case, Body, Blobs) {
+pub(super) fn up_to(stage: &mut Stage, kind: &str) -> (Case, Body, Blobs) {
     let version = Version::first(FLAWED);
     let mut case = stage.try_open(&version).unwrap();
     let mut next = Some(stage.offer(&case, &version));
@@ -46,7 +46,7 @@ fn up_to(stage: &mut Stage, kind: &str) -> (Case, Body, Blobs) {
 
 /// Each edit sets one place in the event's JSON, and the rules must answer in these words.
 #[track_caller]
-fn refuses(stage: &mut Stage, kind: &str, edits: &[(&str, Value, &str)]) {
+pub(super) fn refuses(stage: &mut Stage, kind: &str, edits: &[(&str, Value, &str)]) {
     let (mut case, body, blobs) = up_to(stage, kind);
     for (place, value, words) in edits {
         let mut edited = json!(body);
@@ -105,7 +105,7 @@ fn a_script_needs_exactly_its_controls() {
 fn what_is_inherited_must_be_well_formed_and_its_scripts_run() {
     let mut stage = panel();
     let (first, ..) = up_to(&mut stage, "the end");
-    let ruled = json!({ "case": first.id, "decision": 0, "by": first.operator, "name": "", "reason": "", "backers": [] });
+    let ruled = json!({ "case": first.id, "time": first.opened, "by": { "key": first.operator, "user": null, "event": first.id }, "name": "", "reason": "", "backers": [] });
     let impossible = "a state that none can be in";
     refuses(
         &mut stage,

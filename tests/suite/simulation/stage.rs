@@ -184,11 +184,7 @@ impl Stage {
     }
 
     pub fn decide(&self, case: &mut Case, rulings: Vec<Ruling>) -> Result<Digest> {
-        self.append(
-            case,
-            Body::Decided(Decision { rulings, reason: "Looked at it".into() }),
-            &Blobs::default(),
-        )
+        self.append(case, Body::Decided(Decision::new(rulings, "Looked at it")), &Blobs::default())
     }
 
     /// The event that offers `version`, with what the clerk finds that it inherits.
@@ -196,13 +192,13 @@ impl Stage {
         let (tree, diff, mut blobs) =
             (self.tree(version.file, &version.text()), version.diff(), Blobs::default());
         self.versions.insert(tree.clone(), version.clone());
-        let candidate = Candidate { tree: tree.clone(), branches: self.branches.clone(), range: Vec::new() };
+        let candidate = Candidate::new(tree.clone(), self.branches.clone());
         let work = Work {
             terms: case.terms(),
             candidate: &candidate,
             diff: &diff,
             continues: None,
-            trusts: &|_| Ok(true),
+            trust: &|_| Ok(tribunal::run::follow::Trust::Whole),
         };
         let mut source = |id: &Oid| Ok(self.objects.get(id).map(|object| content(object).to_vec()));
         let mut heritage = Heritage::default();
@@ -211,8 +207,22 @@ impl Stage {
                 Lineage::new(&work, &mut Files::new(&self.ledger, &mut source)).heritage(case).unwrap();
         }
         let (changed, diff) = (vec![version.file.into()], blobs.add(diff.as_str()));
-        let (opaque, media, earlier) = Default::default();
-        (Body::Offered(Offer { tree, branch: None, diff, changed, opaque, media, earlier, heritage }), blobs)
+        let (opaque, media, earlier, authors, trail) = Default::default();
+        (
+            Body::Offered(Offer {
+                tree,
+                branch: None,
+                diff,
+                changed,
+                opaque,
+                media,
+                earlier,
+                heritage,
+                authors,
+                trail,
+            }),
+            blobs,
+        )
     }
 
     /// The event that the case calls for next, if any. `say` gives what a seat prints.

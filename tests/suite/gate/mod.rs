@@ -1,8 +1,16 @@
 //! The release gate, and `carry`.
 
-use serde_json::Value;
+mod approvals;
+mod histories;
+mod keys;
+mod landings;
+mod team;
+mod witness;
+
+use serde_json::{Value, json};
 
 use crate::room::*;
+use team::Team;
 
 /// A project whose `main` has the usual settings with `changes`, and a branch `work` from there.
 fn project(changes: impl FnOnce(&Room) -> String) -> Room {
@@ -264,7 +272,8 @@ fn a_change_cannot_vouch_for_itself() {
     room.commit("Unreviewed");
     closed(&room, "changes the policy in tribunal.toml");
     assert_eq!(gate(&room, 1), "override, reviewed, uncovered, uncovered");
-    room.decide("--accept --key ../lead", 0);
+    room.run(&format!("decide {} --accept --key ../lead --reason Fine", room.latest()))
+        .says("signed a list of its");
     assert_eq!(gate(&room, 0), "override, reviewed, reviewed, exempt");
 
     ship(&room, "lib/more.sh", "true\n");
@@ -294,6 +303,8 @@ fn approval_must_come_from_another_person_who_may_give_it() {
     room.run(&format!("decide {} --accept --key ../robot --reason Beep", room.latest()))
         .exits(2)
         .says("may not decide");
+    room.git("config user.name Lead");
+    room.git("config user.email lead@example.test");
     room.decide("--accept --key ../lead", 0);
     assert_eq!(
         room.run("--json gate").exits(0).json()["commits"][0]["approvers"],
