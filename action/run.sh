@@ -89,7 +89,7 @@ carry_on() { tribunal carry "--remote=$INPUT_REMOTE" ${INPUT_POLICY:+"--policy=$
 ask_the_gate() {
   local tree merge
   # 2 is a key that may not witness: the project's approvers then sign for themselves.
-  tribunal witness "--remote=$INPUT_REMOTE" "$INPUT_PULL_REQUEST" || [ $? = 2 ]
+  tribunal witness "--remote=$INPUT_REMOTE" "$INPUT_PULL_REQUEST" 2>&1 | sed 's/^error: \(.* may not witness\)/note: \1/' || [ $? = 2 ]
   if ! tree=$(git merge-tree --write-tree "$base" "$branch"); then
     is_open=false why="It conflicts with $INPUT_BASE"
     echo "$why" >"$scratch/gate.txt"

@@ -240,6 +240,13 @@ impl Decide {
         if is_a_newcomer {
             super::gate::require_approver(&session, key.public())?;
         }
+        let me = session
+            .repo
+            .identity()
+            .filter(|_| rulings.contains(&Ruling::Accept) && !before.terms().deciders.is_empty());
+        if me.is_some_and(|me| before.artifacts.iter().any(|artifact| artifact.offer.authors.contains(&me))) {
+            tell("Git names you as an author of this change, so this will not count toward `approvals`.");
+        }
         let case = session.decide(id, &key, Decision::new(rulings, self.reason))?;
         let exit = print_case(context, &session, &case)?;
         if is_a_newcomer {
@@ -265,7 +272,7 @@ impl Decide {
             serde_json::json!({ "record": record, "commit": commit, "tree": tree, "pass": "override" });
         context.finish(&result, || {
             format!(
-                "Signed an override of commit {}. The gate shows it as an exception for ever.",
+                "Signed an override of commit {}. The gate shows it as an exception for ever; `tribunal gate` says whether it is enough.",
                 commit.short()
             )
         })

@@ -76,7 +76,9 @@ impl Gate {
         let report = gate.check_fetching(&gate.reach_back(history)?, narrow.as_ref().map(|_| &pull as _))?;
         narrow.iter().for_each(|narrow| super::sharing::name_newer(&narrow.imported()));
         report.warnings.iter().for_each(|warning| tell(format!("warning: {}", plain(warning))));
-        context.print(&report, || describe(&report, ledger.size().is_ok_and(|events| events == 0)))?;
+        context.print(&report, || {
+            describe(&report, narrow.is_none() && ledger.size().is_ok_and(|events| events == 0))
+        })?;
         Ok(if report.open { Exit::Passed } else { Exit::Failure })
     }
 }
@@ -113,8 +115,13 @@ fn describe(report: &Report, is_ledger_empty: bool) -> String {
         uncovered => {
             let advice = if is_ledger_empty {
                 "The ledger is empty: `tribunal pull` fetches your team's cases."
+            } else if closed
+                .iter()
+                .any(|row| row.problems.iter().any(|one| one.command == row.commit.review_command()))
+            {
+                "After a rebase or squash, try `tribunal carry`, with `--remote` in a fresh clone."
             } else {
-                "After a rebase or squash, try `tribunal carry`."
+                ""
             };
             format!(
                 "\n{}: {uncovered} of {commits} uncovered. {advice}",
@@ -163,7 +170,7 @@ impl Carry {
             ),
         };
         context.print(&carried, || match carried.as_slice() {
-            [] => "Every commit is covered already.".into(),
+            [] => "There is nothing to carry: the last commit is covered already.".into(),
             _ => carried.iter().map(line).collect::<Vec<_>>().join("\n"),
         })?;
         Ok(if carried.iter().all(|one| one.failure.is_none()) { Exit::Passed } else { Exit::Failure })

@@ -120,6 +120,17 @@ impl std::fmt::Display for Holder {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Permission {
+    Run,
+    Approve,
+    /// May sign that a GitHub user approved or decided something.
+    Witness,
+}
+
+super::display_as_stored!(Permission);
+
 /// A person approves the tree that a case judged.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -139,6 +150,8 @@ pub struct Approval {
 #[serde(deny_unknown_fields)]
 pub struct Retirement {
     pub holder: Holder,
+    /// Those that it loses.
+    pub permissions: Vec<Permission>,
     /// For each record, the events that it signed there; for a case that it ran, the running hash of its work.
     pub records: BTreeMap<Digest, Vec<Digest>>,
     pub reason: Prose,

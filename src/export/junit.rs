@@ -71,7 +71,7 @@ fn case_tests(exhibit: &Exhibit) -> Vec<Test> {
     let outcome = &exhibit.outcome;
     let findings = exhibit.standing_findings().into_iter();
     let findings = findings.map(|finding| format!("{} ({}) {}", finding.id, finding.state, finding.title));
-    let cautions = exhibit.cautions().into_iter().map(String::from);
+    let cautions = exhibit.cautions().into_iter();
     let verdict = Test {
         class: "case",
         name: "verdict".into(),

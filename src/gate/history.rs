@@ -26,8 +26,6 @@ pub struct Commit {
     pub(super) is_merge: bool,
     #[serde(skip)]
     pub(super) authors: BTreeSet<Identity>,
-    #[serde(skip)]
-    pub(super) co_authors: BTreeSet<Identity>,
 }
 
 pub struct History {
@@ -135,6 +133,11 @@ impl History {
         })
     }
 
+    /// It was asked for with no range, on the trunk.
+    pub(crate) fn is_the_whole_trunk(&self) -> bool {
+        self.is_since_adoption || self.is_unadopted
+    }
+
     pub fn tree_before(&self, commit: usize) -> &Oid {
         commit.checked_sub(1).map_or(&self.tree_before, |before| &self.commits[before].tree)
     }
@@ -143,9 +146,8 @@ impl History {
 impl Commit {
     fn new(logged: &Logged, mut brought: Vec<&Logged>) -> Self {
         brought.retain(|commit| commit.parents.len() < 2);
-        let authors: BTreeSet<Identity> = brought.iter().map(|commit| commit.author.clone()).collect();
-        let mut names: Vec<&str> = authors.iter().map(|author| author.name.as_str()).collect();
-        names.dedup();
+        let names =
+            Vec::from_iter(BTreeSet::from_iter(brought.iter().map(|commit| commit.author.name.as_str())));
         Self {
             id: logged.id.clone(),
             tree: logged.tree.clone(),
@@ -154,8 +156,7 @@ impl Commit {
             date: logged.date.clone(),
             subject: logged.subject.clone(),
             is_merge: logged.parents.len() > 1,
-            co_authors: brought.iter().flat_map(|commit| commit.helpers.clone()).collect(),
-            authors,
+            authors: log::authors(brought.into_iter()),
         }
     }
 }

@@ -110,7 +110,10 @@ impl Gate<'_> {
         if history.is_unadopted && !self.repo.is_shallow() {
             for (commit, tree, _) in self.repo.line(&history.to, MAX_UNADOPTED)?.iter().rev() {
                 if !self.ledger.on_tree(tree)?.is_empty() {
-                    return History::from_commit(self.repo, commit, history.to);
+                    return Ok(History {
+                        is_unadopted: true,
+                        ..History::from_commit(self.repo, commit, history.to)?
+                    });
                 }
             }
         }
@@ -144,6 +147,12 @@ impl Gate<'_> {
         if !facts.line.policies.iter().flatten().any(|policy| policy.is_written) {
             let end = facts.line.tree(rows.len() - 1);
             warnings.extend(misnamed_project_file(&mut Objects::open(self.repo)?, end)?);
+        }
+        if facts.line.lacks_the_trunk && !facts.docket.retirements.is_empty() {
+            warnings.push(
+                "this clone has no trunk, so each signer with a list of records is taken to have retired"
+                    .into(),
+            );
         }
         let (open, grounds) = (rows.iter().all(|row| row.label != Label::Uncovered), decision.grounds);
         let (from, to) = (history.from.clone(), history.to.clone());

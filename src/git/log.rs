@@ -61,6 +61,38 @@ impl Repo {
         Ok(line)
     }
 
+    /// The authors of those merges among `commits` that hold more than git's own merge does.
+    pub fn authors_of_merges(&self, commits: &HashMap<Oid, Logged>) -> Result<BTreeSet<Identity>> {
+        let merges = commits.values().filter(|commit| commit.parents.len() > 1);
+        let ids: String = merges.map(|commit| format!("{}\n", commit.id)).collect();
+        if ids.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let plain = [
+            "-c",
+            "core.attributesFile=/dev/null",
+            "-c",
+            "merge.default=text",
+            "log",
+            "--no-walk",
+            "--stdin",
+        ];
+        let show = [
+            "--remerge-diff",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-show-signature",
+            "--name-only",
+            "--format=%x00%H",
+        ];
+        let shown = self.git_on_objects().args(plain).args(show).input(ids).text()?;
+        let mut authors = BTreeSet::new();
+        for (id, _) in shown.split('\0').filter_map(|merge| merge.trim().split_once('\n')) {
+            authors.extend(commits.get(&parse_id(id)?).map(|merge| merge.author.clone()));
+        }
+        Ok(authors)
+    }
+
     /// Whom git would name as the author of a commit that is made here.
     pub fn identity(&self) -> Option<Identity> {
         let ident =

@@ -230,8 +230,10 @@ impl Ledger {
 
     /// Stores one record without the others that it relies on, for a ledger that is thrown away afterwards.
     pub(crate) fn hold(&self, parcel: &Parcel) -> Result<Record> {
-        let record = self.fold_parcel(parcel)?;
-        self.write(|writer| writer.take_in(record.id(), parcel, &mut Imported::default())).map(|()| record)
+        let id = self.fold_parcel(parcel)?.id();
+        self.write(|writer| writer.take_in(id, parcel, &mut Imported::default()))?;
+        // Only now are its texts at hand.
+        self.record(id)
     }
 
     /// Takes in all of `parcels` or none. Each is replayed in full before the transaction commits.

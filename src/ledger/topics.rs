@@ -22,7 +22,7 @@ pub enum Topic<'a> {
     File(&'a str),
     /// A line that it adds, by [`diff::line_mark`].
     Line(u32),
-    /// A change that it judged, by [`diff::sum`].
+    /// A change that it judged, or the first file of one, by [`diff::sum`].
     Change(u64),
     /// The key of a finding that it inherited.
     Heir(Digest),
@@ -156,6 +156,7 @@ impl Ledger {
             let files = diff::parse(&patch);
             let marks = diff::marks(&files);
             topics.insert(Topic::Change(diff::sum(&files)).stored());
+            topics.extend(files.chunks(1).take(1).map(|first| Topic::Change(diff::sum(first)).stored()));
             topics.extend(marks.into_iter().take(LINES_LISTED).map(|mark| Topic::Line(mark).stored()));
         }
         topics

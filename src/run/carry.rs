@@ -89,6 +89,10 @@ impl Session<'_> {
                 awaits: None,
             };
             let Some(best) = fits.first() else {
+                // An old commit that no case ever judged is for the gate to tell of.
+                if history.is_the_whole_trunk() && start + 1 < is_open.len() {
+                    continue;
+                }
                 done.push(Carried {
                     failure: Some("no passed case makes exactly this change".into()),
                     ..carried
@@ -132,6 +136,8 @@ impl Session<'_> {
                 topics[commit].push(Topic::Change(sum));
             }
             // The sum misses a stack, a change with a secret in it, and one that the trunk has a part of.
+            topics[commit]
+                .extend(files.chunks(1).take(MAX_LINES_ASKED).map(|file| Topic::Change(diff::sum(file))));
             topics[commit].extend(diff::marks(&files).into_iter().take(MAX_LINES_ASKED).map(Topic::Line));
         }
         if let Some(fetch) = fetch {

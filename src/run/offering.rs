@@ -44,7 +44,7 @@ impl Candidate {
                 .iter()
                 .map(|commit| commit.tree.clone())
                 .collect();
-            candidate.authors = log::authors(commits.values());
+            candidate.authors = &log::authors(commits.values()) | &repo.authors_of_merges(&commits)?;
         }
         Ok(candidate)
     }

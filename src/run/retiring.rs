@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Session, Signing};
 use crate::error::{Error, Result};
-use crate::events::{Blobs, Body, Digest, Holder, Oid, Retirement};
+use crate::events::{Blobs, Body, Digest, Holder, Oid, Retirement, Speaker};
 use crate::gate::decision::lost;
 use crate::gate::gather::signers_up_to;
 use crate::git::Objects;
@@ -62,8 +62,21 @@ impl Session<'_> {
 
     /// Signs a list for each signer whom an approved change retires.
     pub(super) fn list_the_retired(&self, base: &Oid, tree: &Oid, signing: &Signing) -> Result<()> {
-        for (holder, permissions) in self.retired_by(base, tree)? {
-            let Listed { records, .. } = self.retire(holder, &permissions, &self.ledger.all()?, signing)?;
+        let retired = self.retired_by(base, tree)?;
+        let loses = |holder, permission| retired.get(&holder).is_some_and(|lost| lost.contains(&permission));
+        let is_leaving = match &signing.speaker {
+            Some(Speaker::Witnessed(seen)) => {
+                loses(Holder::User(seen.user), Permission::Approve)
+                    || loses(Holder::Key(signing.key.public()), Permission::Witness)
+            }
+            _ => loses(Holder::Key(signing.key.public()), Permission::Approve),
+        };
+        for (&holder, permissions) in &retired {
+            if is_leaving {
+                self.note(format!("The change retires {holder}. A list by someone who is leaving counts for nothing, so an approver who stays must approve it too"));
+                continue;
+            }
+            let Listed { records, .. } = self.retire(holder, permissions, &self.ledger.all()?, signing)?;
             let count = crate::view::words::count(records.len(), "record");
             self.note(format!(
                 "The change retires {holder}: signed a list of its {count} so far, which go on counting"
@@ -106,6 +119,7 @@ impl Session<'_> {
         let records = listed.keys().copied().collect();
         let list = Retirement {
             holder,
+            permissions: permissions.into(),
             records: listed,
             reason: signing.reason.clone(),
             speaker: signing.speaker.clone(),

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+pub use crate::events::Permission;
 use crate::events::{Decimal, Dimension, Holder, Protocol, PublicKey, Role, WorkspaceTerms};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -219,17 +220,6 @@ impl Signer {
         self.is(holder) && self.may.contains(&permission)
     }
 }
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Permission {
-    Run,
-    Approve,
-    /// May sign that a GitHub user approved or decided something.
-    Witness,
-}
-
-crate::events::display_as_stored!(Permission);
 
 /// A length of time, such as "90s" or "10m", or a number of seconds.
 #[derive(Debug, Clone, Copy, JsonSchema)]

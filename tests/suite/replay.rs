@@ -259,7 +259,7 @@ fn a_checkpoint_kept_elsewhere_binds_the_operator() {
     std::fs::write(room.ledger(), backup).unwrap();
     room.run("checkpoint --reset").exits(0);
     room.run("replay --checkpoint ../late").exits(1).says("tail is cut");
-    room.decide("--accept", 0);
+    room.decide("--override", 0);
     room.run("replay --checkpoint ../late").exits(1).says("they were rewritten");
     room.run("replay --checkpoint ../early").exits(0);
 }

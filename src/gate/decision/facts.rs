@@ -31,6 +31,8 @@ pub struct Line {
     /// The signers on the trunk today, and what has been taken from anyone there since the range left it.
     pub present: Vec<Signer>,
     pub taken: BTreeSet<(Holder, Permission)>,
+    /// The clone has no trunk, so it cannot tell whether a retirement has landed there.
+    pub lacks_the_trunk: bool,
     /// Signers from before the range.
     pub former: Vec<Signer>,
     /// Carries whose change, made on their base, does not give their tree.
@@ -53,7 +55,6 @@ pub struct Step {
 pub struct Entry {
     /// For a merge, those of the commits that it brings.
     pub authors: BTreeSet<Identity>,
-    pub co_authors: BTreeSet<Identity>,
     /// Its version of the policy.
     pub policy: usize,
     /// What it changes, where an exemption may turn on that.

@@ -2,22 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::authors::{Authors, Count};
+use super::authors::Authors;
 use super::runs::{MAX_STACK, Places, Run};
-use super::terms::shortfalls;
-use super::{Docket, Facts, Fault, Flaw, Policy, Roster, SelfApproval};
-use crate::events::{
-    Carry, Checked, Digest, Exception, Identity, Oid, PublicKey, Ruling, Verdict, WallKind, Word,
-};
+use super::{Facts, Fault, Flaw, Link, Policy, Roster, SelfApproval, failure};
+use crate::events::{Carry, Digest, Identity, Oid, PublicKey, Ruling, WallKind, Word};
 use crate::gate::Label;
-use crate::rules::{Approving, Case, Ending, Record, State};
-
-/// A case, and the tree that it is asked to pass.
-#[derive(Debug, Clone, Copy)]
-pub struct Link<'a> {
-    pub case: &'a Case,
-    pub tree: &'a Oid,
-}
+use crate::rules::{Case, Record};
 
 /// How a record lets a run of commits through.
 #[derive(Debug, Clone)]
@@ -55,63 +45,13 @@ struct Claim<'a> {
 
 pub struct Hearing<'a> {
     pub(super) facts: &'a Facts,
-    places: &'a Places<'a>,
+    pub(super) places: &'a Places<'a>,
     version: usize,
     pub(super) policy: &'a Policy,
     pub roster: Roster<'a>,
-    end: usize,
+    pub(super) end: usize,
     pub faults: Vec<Fault>,
     pub grounds: BTreeSet<Digest>,
-}
-
-impl<'a> Link<'a> {
-    /// `case` with the tree that it passes, or will once its caveats are accepted.
-    pub fn of(case: &'a Case) -> Option<Self> {
-        let link = Self { case, tree: case.verdict()?.tree.as_ref()? };
-        link.flaw().is_none().then_some(link)
-    }
-
-    /// The passed cases that this one's base could come from, the newest first.
-    pub fn beneath(&self, docket: &'a Docket) -> Vec<Link<'a>> {
-        let base = &self.case.terms().base;
-        let links = docket.records_on(base).filter_map(Record::as_case).filter_map(Link::of);
-        let mut links: Vec<Link> = links.filter(|link| link.tree == base).collect();
-        links.reverse();
-        links
-    }
-
-    fn is_overridden(&self) -> bool {
-        matches!(self.case.ending, Some(Ending::Overridden(_)))
-    }
-
-    /// Why the case itself does not pass the tree.
-    fn flaw(&self) -> Option<Flaw> {
-        let case = self.case;
-        if !case.terms().covers_code() {
-            return Some(Flaw::Partial);
-        } else if case.ending == Some(Ending::Abandoned) {
-            return Some(Flaw::Abandoned);
-        }
-        match case.verdict().filter(|judgement| judgement.tree.as_ref() == Some(self.tree)) {
-            Some(judgement) if judgement.verdict.is_shippable() || self.is_overridden() => None,
-            Some(judgement) => Some(Flaw::Gave(judgement.verdict)),
-            None if case.tree() == Some(self.tree) => Some(Flaw::NoVerdict),
-            None => Some(Flaw::MovedOn),
-        }
-    }
-}
-
-/// What failed when `case`'s checks and scripts were run again.
-pub fn failure(case: &Case, checked: &Checked) -> Option<Flaw> {
-    if checked.setup_failed() {
-        return Some(Flaw::SetupFails);
-    } else if let Some(check) = checked.checks.iter().find(|check| !check.run.passed()) {
-        return Some(Flaw::CheckFails(check.id.clone()));
-    }
-    let is_quiet = |id| checked.scripts.iter().any(|(ran, script)| *ran == id && !script.fired);
-    let mut fixed =
-        case.scripts_due().filter(|finding| finding.state == State::Fixed && finding.was_outstanding());
-    fixed.find(|finding| !is_quiet(finding.id)).map(|finding| Flaw::DefectIsBack(finding.id))
 }
 
 impl<'a> Hearing<'a> {
@@ -125,11 +65,11 @@ impl<'a> Hearing<'a> {
         Self { facts, places, version, policy, roster, end, faults: Vec::new(), grounds: BTreeSet::new() }
     }
 
-    fn tree(&self) -> &'a Oid {
+    pub(super) fn tree(&self) -> &'a Oid {
         self.facts.line.tree(self.end)
     }
 
-    fn object(&mut self, faults: impl IntoIterator<Item = Fault>) {
+    pub(super) fn object(&mut self, faults: impl IntoIterator<Item = Fault>) {
         for fault in faults {
             if !self.faults.contains(&fault) {
                 self.faults.push(fault);
@@ -232,28 +172,7 @@ impl<'a> Hearing<'a> {
         is_new && after != self.version
     }
 
-    fn authors(&self, run: Run, links: &[Link]) -> Authors {
-        let mut authors = Authors::default();
-        for Link { case, .. } in links {
-            authors.operators.insert(case.operator);
-            authors
-                .identities
-                .extend(case.artifacts.iter().flat_map(|artifact| artifact.offer.authors.clone()));
-            for word in case.approvals.iter().map(|approval| &approval.word) {
-                let witnessed = word.witnessed().filter(|_| self.roster.witness(word.hand, case.id).is_ok());
-                authors.users.extend(witnessed.iter().flat_map(|witnessed| &witnessed.authors));
-            }
-        }
-        // A squash names as co-authors even those who only merged the trunk in.
-        let is_unrecorded = authors.identities.is_empty();
-        for entry in &self.facts.line.entries[self.places.start(run)..=self.end] {
-            authors.identities.extend(entry.authors.iter().cloned());
-            authors.identities.extend(entry.co_authors.iter().filter(|_| is_unrecorded).cloned());
-        }
-        authors
-    }
-
-    fn bare_cover(&self, label: Label, record: Digest, run: Run, authors: &Authors) -> Cover {
+    pub(super) fn bare_cover(&self, label: Label, record: Digest, run: Run, authors: &Authors) -> Cover {
         Cover {
             label,
             record,
@@ -266,34 +185,26 @@ impl<'a> Hearing<'a> {
         }
     }
 
-    fn said(&self, record: Digest, rulings: Vec<Ruling>, word: &Word, authors: &Authors) -> Said {
-        let name = self.roster.everyone().find(|signer| signer.is(word.hand.holder()));
-        let name = name.filter(|_| !self.policy.trusts_the_reader).map(|signer| signer.name.clone());
-        let witness = word.hand.user.and_then(|_| self.roster.witness(word.hand, record).ok());
-        let own = authors.include(&self.roster, word.hand, word.speaker.as_ref());
-        Said {
-            record,
-            rulings,
-            word: word.clone(),
-            name,
-            witness: witness.map(|signer| signer.name.clone()),
-            own,
-        }
-    }
-
     /// `others` are the commit's other claims. An approval under one of them is of the same change.
     fn weigh(&mut self, claim: &Claim, others: &[Claim]) -> Result<Cover, Vec<Fault>> {
-        let is_alike =
-            |other: &&Claim| other.run == claim.run && other.links.len() == 1 && claim.links.len() == 1;
+        let is_alike = |other: &&Claim| {
+            (other.run, other.links.len(), claim.links.len()) == (claim.run, 1, 1)
+                && self.places.flaw(&self.facts.docket, other.run, &other.links).is_none()
+                && !self.places.is_for_a_later_landing(&other.links[0], other.run)
+        };
         let alike: Vec<Link> = others.iter().filter(is_alike).map(|other| other.links[0]).collect();
         let authors = self.authors(claim.run, &[&claim.links[..], &alike].concat());
         let label = if claim.is_carried { Label::Carried } else { Label::Reviewed };
         let mut cover = self.bare_cover(label, claim.record, claim.run, &authors);
         let (mut faults, mut objections) = (Vec::new(), Vec::new());
+        let top = claim.links[claim.links.len() - 1];
         if claim.links.iter().any(|link| !link.is_overridden()) {
-            objections = self.objections(self.tree(), &authors);
+            objections =
+                self.objections(self.tree(), &self.authors(claim.run, &[&[top], &alike[..]].concat()));
         }
         for link in &claim.links {
+            // Those who wrote one part of a stack may approve another.
+            let authors = self.authors(claim.run, &[&[*link], &alike[..]].concat());
             let flaws = self.flaws(link, &alike, &authors, &mut cover);
             faults.extend(flaws.into_iter().map(|flaw| Fault::Case(link.case.id, flaw)));
             if link.is_overridden() {
@@ -306,7 +217,6 @@ impl<'a> Hearing<'a> {
                 objections.extend(self.objections_to_the_change(link, &authors));
             }
         }
-        let top = claim.links[claim.links.len() - 1];
         if let Some(flaw) = self.places.flaw(&self.facts.docket, claim.run, &claim.links) {
             faults = vec![Fault::Case(top.case.id, flaw)];
         }
@@ -321,115 +231,5 @@ impl<'a> Hearing<'a> {
         }
         self.grounds.extend(cover.cases.iter().chain(cover.said.iter().map(|said| &said.record)));
         Ok(cover)
-    }
-
-    /// Why one case does not pass its tree under the policy. Notes in `cover` what people said of it.
-    fn flaws(&self, link: &Link, alike: &[Link], authors: &Authors, cover: &mut Cover) -> Vec<Flaw> {
-        let case = link.case;
-        cover.cases.push(case.id);
-        if let Some(flaw) = link.flaw() {
-            return vec![flaw];
-        }
-        let mut flaws = Vec::new();
-        if !link.is_overridden() {
-            flaws.extend(self.roster.runner(case.operator, case.work, case.id).err().map(Flaw::Signer));
-            flaws.extend(shortfalls(case, self.policy, &self.facts.line).into_iter().map(Flaw::Short));
-        }
-        for made in case.decisions.iter().filter(|made| made.decision.rulings.iter().any(Ruling::loosens)) {
-            cover.said.push(self.said(case.id, made.decision.rulings.clone(), &made.word, authors));
-        }
-        let mut given: Vec<&Approving> = Vec::new();
-        for other in [*link].iter().chain(alike.iter().filter(|other| other.case.id != case.id)) {
-            let is_of_it =
-                |one: &&Approving| one.tree == *other.tree && one.overrides == link.is_overridden();
-            given.extend(other.case.approvals.iter().filter(is_of_it));
-        }
-        let (matters, mut count) = (case.matters(), Count::default());
-        let mut stranger = None;
-        for approval in given {
-            let signer = match self.roster.approver(approval.word.hand, approval.record) {
-                Ok(signer) => signer,
-                Err(distrust) => {
-                    stranger = Some(distrust);
-                    continue;
-                }
-            };
-            if !approval.overrides && !approval.covers(&matters) {
-                count.outdated.insert(signer.name.clone());
-                continue;
-            }
-            let ruling = if approval.overrides { Ruling::Override } else { Ruling::Accept };
-            let said = self.said(approval.record, vec![ruling], &approval.word, authors);
-            count.add(&signer.name, said.own, case.is_under_rules_1() && self.policy.gate.rules < 2);
-            cover.approvers.insert(signer.name.clone());
-            if cover.said.iter().all(|told| told.word.hand != said.word.hand) {
-                cover.said.push(said);
-            }
-        }
-
-        let has_caveats =
-            case.verdict().is_some_and(|judgement| judgement.verdict == Verdict::ShipWithCaveats);
-        let needs_one = link.is_overridden() || has_caveats || cover.changes_policy;
-        let too_few = count.flaw(self.policy.gate.approvals);
-        if count.is_empty() {
-            let is_needed = needs_one || too_few.is_some();
-            if let Some(distrust) = self.unbacked(case, authors).or(stranger.filter(|_| is_needed)) {
-                flaws.push(Flaw::Decider(distrust));
-            } else if has_caveats {
-                flaws.push(Flaw::Unaccepted);
-            } else if needs_one {
-                flaws.push(Flaw::ChangesPolicy);
-            }
-        }
-        flaws.extend(too_few);
-        if link.is_overridden() {
-            return flaws.into_iter().map(|flaw| Flaw::Overridden(flaw.into())).collect();
-        }
-        flaws
-    }
-
-    /// Who made a ruling that the case rests on, and that no approver stands behind.
-    fn unbacked(&self, case: &Case, authors: &Authors) -> Option<super::Distrust> {
-        for made in case.decisions.iter().filter(|made| made.decision.rulings.iter().any(Ruling::loosens)) {
-            if let Err(distrust) = self.roster.approver(made.word.hand, case.id) {
-                return Some(distrust);
-            }
-        }
-        let standing = case.findings.iter().filter(|finding| case.stands(finding));
-        let accepted = standing.filter_map(|finding| finding.accepted.as_ref());
-        let inherited = accepted.chain(case.vouched_files().map(|(_, ruled)| ruled));
-        let mut unbacked = inherited.filter(|ruled| !self.is_backed(case, ruled, authors));
-        unbacked.find_map(|ruled| self.roster.approver(ruled.by, ruled.case).err())
-    }
-
-    /// The cover that an override of a commit gives, once enough approvers have signed one.
-    fn overrides(&mut self, word: &Word, exception: &Exception) -> Option<Cover> {
-        let run = self.places.run(&exception.base, self.end)?;
-        if let Some(flaw) = self.places.flaw_of_override(run, exception) {
-            self.object([Fault::Override(flaw)]);
-            return None;
-        } else if let Err(distrust) = self.roster.approver(word.hand, word.hand.event) {
-            self.object([Fault::Override(Flaw::Signer(distrust))]);
-            return None;
-        }
-        let mut authors = self.authors(run, &[]);
-        let (mut cover, mut count) =
-            (self.bare_cover(Label::Override, word.hand.event, run, &authors), Count::default());
-        for record in self.facts.docket.records_on(self.tree()) {
-            let Record::Exception(word, other) = record else { continue };
-            let signer = self.roster.approver(word.hand, record.id());
-            let Some(signer) = signer.ok().filter(|_| other.base == exception.base) else { continue };
-            authors.users.extend(word.witnessed().iter().flat_map(|witnessed| &witnessed.authors));
-            let said = self.said(record.id(), vec![Ruling::Override], word, &authors);
-            // Format 1 has its reason in the event, and nothing on its speaker.
-            count.add(&signer.name, said.own, other.reason.blob().is_none() && self.policy.gate.rules < 2);
-            cover.approvers.insert(signer.name.clone());
-            cover.said.push(said);
-        }
-        if let Some(flaw) = count.flaw(self.policy.gate.approvals) {
-            self.object([Fault::Override(flaw)]);
-            return None;
-        }
-        Some(cover)
     }
 }

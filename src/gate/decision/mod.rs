@@ -2,10 +2,12 @@
 //!
 //! The gate, `carry`, exports and the check of a pack all ask it.
 
+mod approvals;
 mod authors;
 mod facts;
 mod fault;
 mod hearing;
+mod link;
 mod objections;
 mod roster;
 mod runs;
@@ -16,7 +18,8 @@ use std::collections::BTreeSet;
 pub use authors::SelfApproval;
 pub use facts::{Docket, Entry, Facts, Line, Policy, Step};
 pub use fault::{Distrust, Fault, Flaw, Shortfall};
-pub use hearing::{Cover, Link, Said, failure};
+pub use hearing::{Cover, Said};
+pub use link::{Link, failure};
 pub use objections::unsettled;
 pub use roster::{Roster, lost};
 pub use runs::MAX_STACK;

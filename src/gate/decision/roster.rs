@@ -57,6 +57,9 @@ impl Keys {
             };
             let Some((id, list)) = unread.into_iter().find_map(counts) else { return keys };
             keys.listed.extend(list.records.values().flatten().map(|&mark| (list.holder, mark)));
+            if line.lacks_the_trunk {
+                keys.retired.extend(list.permissions.iter().map(|&permission| (list.holder, permission)));
+            }
             keys.with_a_list.insert(list.holder);
             keys.lists.insert(id);
         }

@@ -68,11 +68,27 @@ impl<'a> Places<'a> {
         inside.find(|&place| self.is_foreign(docket, place, links)).and_then(commit).map(Flaw::PassesOver)
     }
 
+    /// Whether the case of `link` was opened after `run` had landed, for the change to land again.
+    pub fn is_for_a_later_landing(&self, link: &Link, run: Run) -> bool {
+        self.base_place(link).is_some_and(|place| place >= run.reached)
+    }
+
+    fn base_place(&self, link: &Link) -> Option<usize> {
+        self.of_commit.get(link.case.frozen.base_commit.as_ref()?).copied()
+    }
+
     /// An override is for one landing of one step from its base to its tree.
     pub fn flaw_of_override(&self, run: Run, exception: &Exception) -> Option<Flaw> {
         let steps = &self.line.steps;
         if steps[run.reached].commit.as_ref() == Some(&exception.commit) {
             return None;
+        }
+        if self
+            .of_commit
+            .get(&exception.commit)
+            .is_some_and(|&place| steps[place].tree == exception.tree && exception.tree != exception.base)
+        {
+            return Some(Flaw::Spent(exception.commit.clone()));
         }
         let is_a_landing =
             |&&place: &&usize| place < run.reached && place > 0 && steps[place - 1].tree == exception.base;
@@ -99,7 +115,7 @@ impl<'a> Places<'a> {
                 }
             }
         }
-        let known = link.case.frozen.base_commit.as_ref().and_then(|commit| self.of_commit.get(commit));
+        let known = self.base_place(link);
         let is_own_place = |place: usize| {
             self.line.steps[place].tree != self.line.steps[run.reached].tree
                 && run.base.is_none_or(|base| place > base)
@@ -109,7 +125,7 @@ impl<'a> Places<'a> {
             self.of(tree).iter().copied().filter(after_base)
         });
         landings.find(|&place| {
-            place < run.reached && !is_own_place(place) && known.is_none_or(|&known| known < place)
+            place < run.reached && !is_own_place(place) && known.is_none_or(|known| known < place)
         })
     }
 

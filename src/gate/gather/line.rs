@@ -50,13 +50,8 @@ impl Gatherer<'_> {
             line.merged_in = Some((self.repo.tree_of(from)?, policies.version(from)?));
         }
         for commit in &history.commits {
-            let (authors, co_authors) = (commit.authors.clone(), commit.co_authors.clone());
-            line.entries.push(Entry {
-                authors,
-                co_authors,
-                policy: policies.version(&commit.tree)?,
-                paths: None,
-            });
+            let authors = commit.authors.clone();
+            line.entries.push(Entry { authors, policy: policies.version(&commit.tree)?, paths: None });
         }
         line.policies = policies.versions.clone();
 

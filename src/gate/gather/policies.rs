@@ -124,7 +124,10 @@ impl<'a> Policies<'a> {
             match trunks.next() {
                 Some(trunk) if self.objects.get(trunk)?.is_some() => break trunk,
                 Some(_) => {}
-                None => return Ok(()),
+                None => {
+                    line.lacks_the_trunk = true;
+                    return Ok(());
+                }
             }
         };
         line.present = signers_at(&mut self.objects, trunk)?;

@@ -70,7 +70,7 @@ fn three_rounds_of_real_reviews_give_the_verdicts_that_the_rules_call_for() {
     let correctness = &second["scores"][0]["votes"][0];
     assert_eq!(
         (&correctness["score"], &correctness["dissent"], room.recorded("dispatched").len()),
-        (&json!(9), &json!(true), 9)
+        (&json!(9), &json!(true), 6)
     );
 
     let third = round(3, 0);

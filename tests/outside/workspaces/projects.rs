@@ -77,8 +77,7 @@ fn python_in_a_flat_layout() {
 
 #[test]
 fn python_in_a_src_layout() {
-    let adds =
-        format!("cp {}/six-* .; echo ./six-* >> requirements.txt; pytest -q", tool("wheels").display());
+    let adds = format!("echo {}/six-* >> requirements.txt; pytest -q", tool("wheels").display());
     let doer = [&adds, "pip install -q -r requirements.txt", ".venv/bin/python -c \"import shop, six\""];
     is_judged_on_its_own_code(&python("src/shop", "-e ."), "python3 -m pytest -q", Some(doer));
 }

@@ -54,7 +54,7 @@ fn every_commit_is_listed_with_its_label_and_its_people() {
     assert_eq!(column(changes, "standing"), ["SHIP", "CAVEATS_ACCEPTED", "", "", ""]);
     assert_eq!(column(changes, "requester"), ["Tester", "Tester", "", "", ""]);
     assert_eq!(column(changes, "approvers")[..2], ["", "Tester"]);
-    assert_eq!(column(changes, "self_approved"), ["", "yes", "unknown", "", ""]);
+    assert_eq!(column(changes, "self_approved"), ["", "yes", "yes", "", ""]);
     assert!(column(changes, "why")[3].contains("double triples"));
     assert_eq!(column(&pack["exceptions.csv"], "reason"), ["Because", "Outage"]);
     assert_eq!(pack.keys().filter(|name| name.ends_with("report.html")).count(), 3);
@@ -138,6 +138,7 @@ fn a_carried_commit_brings_its_case_and_another_persons_approval_is_not_flagged(
     room.review(0);
     let mut decide = room.command(PROGRAM);
     decide.env("TRIBUNAL_HOME", approver.dir.join("home/.tribunal"));
+    decide.envs([("GIT_AUTHOR_NAME", "Approver"), ("GIT_AUTHOR_EMAIL", "approver@example.test")]);
     Ran::from(decide.args(["decide", &room.latest(), "--accept", "--reason", "Read it"]).output().unwrap())
         .exits(0);
     room.git("switch -q main");

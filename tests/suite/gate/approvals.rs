@@ -211,3 +211,40 @@ fn built_files_are_bound_only_to_an_open_gate() {
         serde_json::from_slice(&std::fs::read(team.room.dir.join("app.json")).unwrap()).unwrap();
     assert_eq!(bundle["dsseEnvelope"]["payloadType"], "application/vnd.in-toto+json");
 }
+
+const AS_FIRST: &str = "-c user.name=first -c user.email=first@example.test";
+
+#[test]
+fn two_people_may_approve_each_others_part_of_a_stack_and_squash_it() {
+    let team = Team::new("approvals = 1");
+    team.accept("first", &team.propose("lower"));
+    team.room.git("switch -qc upper lower");
+    team.room.write("upper.txt", "2\n");
+    team.room.git("add -A");
+    team.room.git(&format!("{AS_FIRST} commit -qm Upper"));
+    team.accept("author", &team.review_as("ci", "lower", "upper"));
+    team.room.git("switch -q main");
+    team.move_main();
+    team.room.git("merge -q --squash upper");
+    team.room.git(&format!("{AS_FIRST} commit -qm Both"));
+    team.run("ci", "carry").exits(0);
+    assert_eq!(team.gate(0), "reviewed, carried");
+}
+
+#[test]
+fn a_merge_makes_an_author_only_with_edits_of_its_own() {
+    for has_edits in [false, true] {
+        let team = Team::new("approvals = 1");
+        team.branch("one", "main");
+        team.move_main();
+        team.room.git("switch -q one");
+        team.room.git("merge -q --no-commit main");
+        if has_edits {
+            team.room.write("slipped-in.txt", "By whoever merged");
+        }
+        team.room.git("add -A");
+        team.room.git(&format!("{AS_FIRST} commit -qm Update"));
+        team.accept("first", &team.review_as("ci", "main", "one"));
+        team.room.run("gate").exits(i32::from(has_edits));
+    }
+}

@@ -44,6 +44,7 @@ fn a_list_cannot_make_an_approver_of_a_key_that_never_was_one() {
     let holder = tribunal::events::Holder::Key(team.key("puppet").public());
     let list = tribunal::events::Retirement {
         holder,
+        permissions: vec![tribunal::events::Permission::Approve],
         records: [(record, vec![record])].into(),
         reason: "Left".into(),
         speaker: None,
@@ -167,4 +168,32 @@ fn settings_that_would_do_nothing_are_read_or_named() {
     for command in ["gate", "review --case ../case.toml"] {
         room.run(command).says("Tribunal.toml is not read");
     }
+}
+
+#[test]
+fn a_clone_without_the_trunk_still_hears_of_a_retirement() {
+    let team = Team::new("");
+    team.room.git("branch release/1");
+    team.list("ci", "");
+    team.land("ci", "first");
+    team.room.git("switch -q release/1");
+    team.room.write("stolen.txt", "By the lost key");
+    team.room.commit("Stolen");
+    team.review_as("ci", "HEAD^", "HEAD");
+    team.closed("ci, who has retired");
+    team.room.git("branch -D main");
+    team.room.run("gate v1..HEAD").exits(1).says("ci, who has retired").says("no trunk");
+}
+
+#[test]
+fn someone_who_approves_their_own_leaving_is_told_that_another_must() {
+    let team = Team::new("");
+    team.list("first", "");
+    team.room.commit("Leave");
+    let case = team.review_as("ci", "HEAD^", "HEAD");
+    team.run("first", &format!("decide {case} --accept --reason Bye")).says("an approver who stays");
+    let report = team.room.run("--json gate v1..HEAD").exits(1).json();
+    let command = report["commits"][0]["problems"][0]["command"].as_str().unwrap();
+    team.run("second", command.trim_start_matches("tribunal ")).exits(0);
+    team.gate(0);
 }

@@ -180,3 +180,28 @@ fn the_gate_notices_a_changed_event_under_the_last_signature() {
         closed(&room, "does not replay");
     }
 }
+
+#[test]
+fn an_approval_or_override_is_spent_with_its_landing() {
+    for is_overridden in [false, true] {
+        let team = Team::new("approvals = 1");
+        let pass = |name: &str, reason: &str| {
+            if is_overridden {
+                team.run(name, &format!("decide --commit HEAD --override --reason {reason}")).exits(0);
+            } else {
+                team.accept(name, &team.review_as("ci", "HEAD^", "HEAD"));
+            }
+        };
+        team.room.write("one.txt", "1");
+        team.room.commit("One");
+        pass("first", "Outage");
+        team.room.git("revert --no-edit HEAD");
+        pass("first", "Wrong");
+        team.room.git("revert --no-edit HEAD");
+        pass("author", "Mine");
+        let report = team.room.run("--json gate v1..HEAD").exits(1).json();
+        assert_eq!(report["commits"][0]["approvers"], json!(["first"]));
+        pass("second", "Again");
+        team.gate(0);
+    }
+}

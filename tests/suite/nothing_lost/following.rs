@@ -226,9 +226,10 @@ fn a_fresh_clone_inherits_from_trusted_runners_only() {
 
     room.git("switch -q main");
     room.git("rm -q tribunal.toml");
-    room.commit("Trust nobody");
-    room.git("switch -q work");
-    room.git("rebase -q main");
+    room.git("checkout -q --orphan unsigned");
+    room.commit("Never trust anyone");
+    room.git("rebase -q --onto unsigned main work");
+    room.git("branch -f main unsigned");
     assert_eq!(review_in_a_fresh_clone(&room, &stranger).exits(0).json()["follows"], json!([]));
 }
 

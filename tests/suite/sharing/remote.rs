@@ -119,7 +119,7 @@ fn a_fork_is_reported_and_closes_the_gate() {
     other.git("pull -q origin main");
     other.run("pull").exits(0);
     for (room, reason) in [(&author, "Mine"), (&other, "Theirs")] {
-        room.run(&format!("decide {case} --accept --reason {reason}")).exits(0);
+        room.run(&format!("decide {case} --dismiss AC1 --reason {reason}")).exits(0);
     }
     author.run("push").exits(0);
     other.run("push").exits(1).says("a fork").says(&case[..12]);
@@ -131,7 +131,7 @@ fn a_fork_is_reported_and_closes_the_gate() {
     runner.run("pull --allow-forks").exits(0).says("warning: a fork");
     let runner = Room::clone_of(&origin);
     runner.run("gate --remote").exits(1).says("has forked");
-    author.run("decide --commit HEAD --override --reason 'Both accepted'").exits(0);
+    author.run("decide --commit HEAD --override --reason 'Both vouched'").exits(0);
     author.run("push").exits(0);
     runner.run("gate --remote").exits(0).says("override");
 }
@@ -182,7 +182,7 @@ fn a_fresh_clone_carries_a_squash_whose_branch_is_gone() {
     keeper.run("push").exits(0).says("Sent 1 record");
 
     let runner = Room::clone_of(&origin);
-    runner.run("gate --remote").exits(0).says("carried");
+    runner.run("gate HEAD --remote").exits(0).says("carried");
     assert_eq!(records(&runner), 2);
 }
 

@@ -243,20 +243,14 @@ fn a_rebase_a_move_or_a_lost_fix_is_no_fix() {
             review["met"].as_array_mut().unwrap().push(vouched);
         })
     };
-    let after = |stage: &mut Stage, case: &Case, edits, say: Say, change: fn(&mut Heritage)| {
-        let (mut case, version) = (case.clone(), Version { edits, ..Version::first(SOUND) });
-        let (Body::Offered(mut offer), blobs) = stage.offer(&case, &version) else { unreachable!() };
-        change(&mut offer.heritage);
-        let mut next = Some((Body::Offered(offer), blobs));
-        while let Some((body, blobs)) = next {
-            stage.append(&mut case, body, &blobs).unwrap();
-            next = stage.next(&case, say);
-        }
-        case
+    let (Body::Offered(mut offer), blobs) = stage.offer(&case, &Version::first(SOUND)) else {
+        unreachable!()
     };
-    case = after(&mut stage, &case, 1, &mut flatter, |heritage| {
-        (heritage.moved, heritage.rebased) = (vec![FindingId(1)], vec![FindingId(1)])
-    });
+    (offer.heritage.moved, offer.heritage.rebased) = (vec![FindingId(1)], vec![FindingId(1)]);
+    stage.append(&mut case, Body::Offered(offer), &blobs).unwrap();
+    while let Some((body, blobs)) = stage.next(&case, &mut flatter) {
+        stage.append(&mut case, body, &blobs).unwrap();
+    }
     assert_eq!([0, 1].map(|index| case.findings[index].state), [State::Confirmed, State::Fixed]);
 
     let (Body::Offered(mut offer), blobs) =
