@@ -45,6 +45,7 @@ impl Case {
     pub fn matters(&self) -> Vec<Matter> {
         let mut matters = Vec::new();
         let verdict = match &self.ending {
+            // The verdict on an earlier tree is recorded only after it is accepted.
             Some(Ending::Accepted(judgement)) => Some(judgement),
             _ => self.verdict(),
         };

@@ -11,9 +11,10 @@ use crate::rules::{Approving, Case, Record};
 
 impl Hearing<'_> {
     pub(super) fn authors(&self, run: Run, links: &[Link]) -> Authors {
-        let mut authors = Authors::default();
+        // Running a second opinion makes nobody an author.
+        let mut authors =
+            Authors { operator: links.first().map(|link| link.case.operator), ..Authors::default() };
         for Link { case, .. } in links {
-            authors.operators.insert(case.operator);
             authors
                 .identities
                 .extend(case.artifacts.iter().flat_map(|artifact| artifact.offer.authors.clone()));

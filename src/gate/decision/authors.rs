@@ -24,8 +24,8 @@ display_as_stored!(SelfApproval);
 pub struct Authors {
     pub identities: BTreeSet<Identity>,
     pub users: BTreeSet<u64>,
-    /// Who ran its cases.
-    pub operators: BTreeSet<PublicKey>,
+    /// Who ran the case that is being weighed.
+    pub operator: Option<PublicKey>,
 }
 
 impl Authors {
@@ -54,7 +54,7 @@ impl Authors {
         };
         if self.identities.iter().any(is_them)
             || self.users.iter().any(|&user| holders.contains(&Holder::User(user)))
-            || self.operators.iter().any(|&key| holders.contains(&Holder::Key(key)))
+            || self.operator.is_some_and(|key| holders.contains(&Holder::Key(key)))
         {
             return SelfApproval::Yes;
         }

@@ -248,3 +248,13 @@ fn a_merge_makes_an_author_only_with_edits_of_its_own() {
         team.room.run("gate").exits(i32::from(has_edits));
     }
 }
+
+#[test]
+fn an_approver_may_run_a_review_of_their_own_first() {
+    let team = Team::new("approvals = 1");
+    let case = team.propose("one");
+    team.review_as("first", "main", "one");
+    team.accept("first", &case);
+    team.squash("one");
+    team.gate(0);
+}

@@ -140,10 +140,25 @@ fn a_decision_in_the_case_is_an_approval_too_and_moves_no_work() {
     let work = case.work;
     assert!(work != case.id && work != case.head);
     stage.decide(&mut case, vec![Ruling::Accept]).unwrap();
+    assert_eq!(case.matters().len(), 1, "the caveats, and not their acceptance");
     decide_as(&stage, &mut case, &person(1), Ruling::Override).unwrap();
     decide_as(&stage, &mut case, &person(2), Ruling::Accept).unwrap();
     let kinds: Vec<bool> = case.approvals.iter().map(|approval| approval.overrides).collect();
     assert_eq!((kinds, case.pass().unwrap().0, case.work), (vec![false, true, false], Pass::Override, work));
+}
+
+#[test]
+fn accepting_an_earlier_tree_covers_its_caveats() {
+    let mut stage = panel();
+    let mut case = judged(&mut stage, &Version::first(SOUND), &mut with_caveats);
+    let mut poor = |case: &Case, call: &Call, version: &Version| {
+        review(case, call, version, |review| {
+            review["scores"].as_array_mut().unwrap().iter_mut().for_each(|score| score["score"] = 5.into());
+        })
+    };
+    play(&mut stage, &mut case, &Version { edits: 1, ..Version::first(SOUND) }, &mut poor);
+    stage.decide(&mut case, vec![Ruling::Accept]).unwrap();
+    assert_eq!(case.current_approvals().next().unwrap().tree, case.artifacts[0].offer.tree);
 }
 
 #[test]
@@ -270,6 +285,7 @@ fn an_heir_knows_where_a_script_fired_and_a_retired_case_gives_only_defects() {
     play(&mut stage, &mut case, &Version { edits: 1, ..Version::first(FLAWED) }, &mut attentive);
     let fired = case.tree().unwrap().clone();
     play(&mut stage, &mut case, &Version::first(SOUND), &mut attentive);
+    assert!(!case.is_new(&case.artifacts[0].offer.tree) && case.is_new(&fired));
     assert!(case.bequest(&case.findings[0], &case.findings).fix.unwrap().vouched);
     let mut heir = judged(&mut stage, &Version { trunk: 1, ..Version::first(SOUND) }, &mut attentive);
     assert!(heir.findings[0].is_known_on(&fired));
@@ -295,6 +311,11 @@ fn what_cannot_be_deferred_or_ruled_on_yet_is_refused() {
             .message
             .contains("nothing to defer")
     );
+    let mut stage = panel();
+    stage.terms.workspace.setup = Some("make".into());
+    let (case, Body::Checked(mut checked), _) = up_to(&mut stage, "checked") else { unreachable!() };
+    checked.setup = Some(Run { exit: Some(1), ..checked.checks[0].run.clone() });
+    assert!(case.require_every_check(&checked).is_err(), "nothing runs after a failed `setup`");
     refuses(&mut panel(), "answered", &[("wall", json!("none"), "no wall")]);
 
     let (mut stage, version) = (panel(), Version::first(SOUND));
