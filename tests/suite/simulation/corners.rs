@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tribunal::events::*;
 use tribunal::rules::evidence::{Locator, Shelf};
-use tribunal::rules::{Case, Move, Pass, Record, answer_fault, path_matcher};
+use tribunal::rules::{Case, Move, Next, Pass, Record, Task, answer_fault, path_matcher};
 
 use super::refusals::{FLAWED, attentive, panel, refuses, up_to};
 use super::stage::{Code, Stage, Version, faulty_line};
@@ -87,6 +87,7 @@ fn only_the_operator_and_deciders_decide_and_each_is_named() {
     let names = [person(2), stage.key.clone(), person(3)].map(|key| case.person_name(key.public()));
     assert_eq!(names, ["two".into(), "user".into(), person(3).public().fingerprint()]);
     let ruled = case.findings[0].ruled.clone().unwrap();
+    assert_eq!(ruled.name, "two");
     assert_eq!((ruled.by.event, case.time_of(&ruled)), (ruling, Some(ruled.time)));
     assert_eq!(case.time_of(&Ruled { by: Hand { event: case.id, ..ruled.by }, ..ruled }), None);
 
@@ -327,6 +328,41 @@ fn what_cannot_be_deferred_or_ruled_on_yet_is_refused() {
         stage.append(&mut case, body, &blobs).unwrap();
     }
     assert_eq!(case.choices()[0].action, Move::Decide(vec![Ruling::Dismiss("tool.bin".into())]));
+}
+
+#[test]
+fn rules_1_have_controls_of_their_own() {
+    let mut stage = panel();
+    stage.terms.rules = 1;
+    refuses(&mut stage, "examined", &[("reproductions/0/empty", Value::Null, "not those called for")]);
+}
+
+#[test]
+fn defects_that_matched_under_rules_1_are_inherited_with_all_their_voices() {
+    let mut stage = panel();
+    stage.terms.rules = 1;
+    stage.terms.seats.iter_mut().for_each(|seat| seat.voice = true);
+    let mut say = |case: &Case, call: &Call, version: &Version| {
+        let mut review: Value = serde_json::from_str(&attentive(case, call, version)).unwrap();
+        review["findings"].as_array_mut().unwrap().truncate(1);
+        review.to_string()
+    };
+    let mut case = judged(&mut stage, &Version::first(FLAWED), &mut say);
+    case.findings[2].voices = 5;
+    let inherited = case.bequest(&case.findings[1], &case.findings);
+    assert_eq!((inherited.voices, inherited.group), (7, case.findings[0].key));
+}
+
+#[test]
+fn a_continued_case_first_offers_what_its_doer_had_built() {
+    let mut stage = panel();
+    let mut frozen = stage.try_open(&Version::first(SOUND)).unwrap().frozen;
+    let (key, draft) = (stage.key.for_seat("doer").public(), tribunal::git::object_id(b"a draft", false));
+    frozen.terms.doers =
+        vec![Seat { name: "doer".into(), role: Role::Doer, key, ..frozen.terms.seats[0].clone() }];
+    frozen.continues = Some(Continuation { case: Digest::of("earlier"), draft: Some(draft.clone()) });
+    let record = stage.ledger.start(&stage.key, Body::Frozen(frozen.into()), &Blobs::default()).unwrap();
+    assert_eq!(record.into_case().unwrap().next(), Next::Work(vec![Task::Offer(draft)]));
 }
 
 #[test]
