@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The Action's commands. Every input comes as a variable, so none is ever read as shell.
+# shellcheck disable=SC2153 # action.yml sets every INPUT_ variable.
 set -euo pipefail
 
 # A fan-out's jobs pass these on as artifacts.
