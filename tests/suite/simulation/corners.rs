@@ -223,6 +223,12 @@ fn a_tool_clears_its_own_defect_by_looking_again_and_saying_nothing() {
     assert_eq!(fixed(&case), [false, false], "what it said was not understood");
     play(&mut stage, &mut case, &Version::first(half), &mut lint);
     assert_eq!(fixed(&case), [true, false]);
+    let tool = stage.terms.seats[3].clone();
+    stage.terms.seats[3] =
+        Seat { agent: stage.terms.seats[0].agent.clone(), model: Some("a model".into()), ..tool.clone() };
+    let namesake = judged(&mut stage, &Version { trunk: 2, edits: 2, ..Version::first(SOUND) }, &mut lint);
+    assert_ne!(namesake.verdict().unwrap().verdict, Verdict::Ship, "a model's silence clears nothing");
+    stage.terms.seats[3] = tool;
     let later = judged(&mut stage, &Version { trunk: 1, ..Version::first(SOUND) }, &mut lint);
     assert_eq!(later.verdict().unwrap().verdict, Verdict::Ship);
 }
@@ -328,6 +334,46 @@ fn what_cannot_be_deferred_or_ruled_on_yet_is_refused() {
         stage.append(&mut case, body, &blobs).unwrap();
     }
     assert_eq!(case.choices()[0].action, Move::Decide(vec![Ruling::Dismiss("tool.bin".into())]));
+}
+
+#[test]
+fn a_first_event_follows_nothing() {
+    let (case, ..) = up_to(&mut panel(), "offered");
+    let (key, body) = (person(1), Body::Frozen(case.frozen.into()));
+    let body =
+        to_json(&Event { case: None, follows: Some(case.id), author: key.public(), time: case.opened, body });
+    let signed = Signed { signature: key.sign(&dsse_message(EVENT_MEDIA_TYPE, &body)), body };
+    assert!(
+        Record::open(signed.verify(&mut Verifier::default()).unwrap())
+            .unwrap_err()
+            .contains("no first event")
+    );
+}
+
+#[test]
+fn a_finding_is_not_ruled_on_while_its_round_is_stalled() {
+    let (mut stage, version) = (panel(), Version::first(FLAWED));
+    let mut case = stage.try_open(&version).unwrap();
+    let mut say = |case: &Case, call: &Call, version: &Version| {
+        if call.seat == "adversary" {
+            attentive(case, call, version)
+        } else {
+            review(case, call, version, |_| {})
+        }
+    };
+    let mut next = Some(stage.offer(&case, &version));
+    while let Some((mut body, blobs)) = next {
+        if let Some(open) =
+            case.dispatches.iter().find(|sent| sent.end.is_none() && sent.call.step != Step::Review)
+        {
+            body =
+                Body::Interrupted(Interruption { dispatch: Some(open.id), cause: "Over its quota".into() });
+        }
+        stage.append(&mut case, body, &blobs).unwrap();
+        next = stage.next(&case, &mut say);
+    }
+    let refused = stage.decide(&mut case, vec![Ruling::Dismiss("F1".into())]).unwrap_err();
+    assert!(refused.message.contains("has not closed"), "{refused}");
 }
 
 #[test]
