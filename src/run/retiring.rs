@@ -71,7 +71,14 @@ impl Session<'_> {
             }
             _ => loses(Holder::Key(signing.key.public()), Permission::Approve),
         };
+        let trunk = if retired.is_empty() { None } else { self.repo.trunk()? };
+        let landed = trunk.map(|(_, trunk)| self.retired_by(base, &trunk)).transpose()?.unwrap_or_default();
         for (&holder, permissions) in &retired {
+            // A second list, made after the key was lost to us, would take in what a thief has signed since.
+            if landed.contains_key(&holder) && self.has_a_list(holder)? {
+                self.note(format!("{holder} has retired and has a list, which `tribunal retire` can add to"));
+                continue;
+            }
             if is_leaving {
                 self.note(format!("The change retires {holder}. A list by someone who is leaving counts for nothing, so an approver who stays must approve it too"));
                 continue;

@@ -197,3 +197,17 @@ fn someone_who_approves_their_own_leaving_is_told_that_another_must() {
     team.run("second", command.trim_start_matches("tribunal ")).exits(0);
     team.gate(0);
 }
+
+#[test]
+fn a_late_approval_of_a_retirement_lists_nothing_more() {
+    let team = Team::new("");
+    team.room.write("pushed.txt", "Unreviewed");
+    let pushed = team.room.commit("Pushed");
+    team.list("first", "");
+    team.room.commit("Retire");
+    let case = team.review_as("ci", "HEAD^", "HEAD");
+    team.accept("second", &case);
+    team.run("first", &format!("decide --commit {pushed} --override --reason Stolen")).exits(0);
+    team.accept("author", &case);
+    assert_eq!(team.gate(1), "uncovered, reviewed");
+}
