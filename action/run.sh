@@ -10,6 +10,8 @@ scratch=$(mktemp -d "$RUNNER_TEMP/tribunal.XXXXXX")
 outcome="$scratch/outcome.json"
 has_signed=false
 is_a_fork=false
+# Commits that came from the remote, or that it is about to make, although no ref there need have them now.
+published=()
 
 # Text from the change or a model must not pass for a command to the runner.
 resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
@@ -30,7 +32,7 @@ pull_cases() { tribunal pull --allow-forks "--for=$base..$branch" -- "$INPUT_REM
 
 # Sets `has_signed` once anything new has been sent.
 push_cases() {
-  tribunal --json push --allow-forks -- "$INPUT_REMOTE" >"$scratch/pushed.json"
+  tribunal --json push --allow-forks ${published[@]+"${published[@]}"} -- "$INPUT_REMOTE" >"$scratch/pushed.json"
   [ "$(jq .records "$scratch/pushed.json")" = 0 ] || has_signed=true
 }
 
@@ -63,6 +65,7 @@ fetch_change() {
   git fetch --quiet --no-tags origin "+refs/pull/$INPUT_PULL_REQUEST/head:$branch"
   git merge-base --is-ancestor "$INPUT_HEAD" "$branch" || fail "$INPUT_HEAD is not in that pull request"
   git update-ref "$branch" "$INPUT_HEAD"
+  published+=("--published=$INPUT_HEAD")
   post_status "$INPUT_HEAD" pending "Under review"
 }
 
@@ -97,6 +100,7 @@ ask_the_gate() {
   else
     merge=$(git -c user.name=tribunal -c user.email=tribunal@localhost commit-tree --no-gpg-sign \
       -p "$base" -p "$branch" -m "Pull request $INPUT_PULL_REQUEST" "$tree")
+    published+=("--published=$merge")
     carry_on "$base..$merge" >"$scratch/carry.txt" || true
     gate_on "$base..$merge"
     [ "$is_open" = true ] || cat "$scratch/carry.txt" >>"$scratch/gate.txt"
@@ -132,7 +136,7 @@ conclude() {
   [ "$(jq -r .tree "$outcome")" = "$(git rev-parse "$branch^{tree}")" ] ||
     fail "case $id is still on an earlier commit; \`tribunal show $id\` says what it needs, or run this again"
   ask_the_gate
-  tribunal export "$id" --format markdown --uncommitted --out "$scratch/verdict.md"
+  tribunal export "$id" --format markdown --out "$scratch/verdict.md"
   cat "$scratch/verdict.md" >>"$GITHUB_STEP_SUMMARY"
   tribunal show "$id"
   if [ "$INPUT_COMMENT" = true ] && [ "$has_signed" = true ]; then
@@ -168,6 +172,7 @@ collect() {
 carry() {
   need_key
   status=0
+  published+=(--published=HEAD)
   carry_on "$INPUT_RANGE" || status=$?
   push_cases
   exit "$status"

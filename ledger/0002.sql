@@ -14,3 +14,8 @@ CREATE TABLE skipped (
     record BLOB NOT NULL,
     PRIMARY KEY (tree, record)
 ) WITHOUT ROWID;
+
+-- The blobs of each erasure that this ledger has carried out. They are neither taken in nor sent again.
+CREATE TABLE erased (
+    digest BLOB PRIMARY KEY
+) WITHOUT ROWID;

@@ -1,12 +1,13 @@
 //! The user's own folder, and the key in it.
 
+use std::collections::BTreeSet;
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
-use crate::events::{PublicKey, SecretKey};
+use crate::events::{Digest, PublicKey, SecretKey};
 use crate::settings::read_text;
 
 #[derive(Debug, Clone)]
@@ -23,6 +24,16 @@ impl Home {
 
     pub fn key_file(&self) -> PathBuf {
         self.0.join("id_ed25519")
+    }
+
+    /// Where `show --web` puts a case's report.
+    pub fn report_file(&self, case: Digest) -> PathBuf {
+        self.0.join("reports").join(format!("{}.html", case.short()))
+    }
+
+    pub fn drop_reports(&self, cases: &BTreeSet<Digest>) {
+        // Most cases have none.
+        cases.iter().for_each(|&case| drop(std::fs::remove_file(self.report_file(case))));
     }
 
     /// `TRIBUNAL_KEY` or the key file, if there is either.

@@ -49,6 +49,7 @@ impl Agents<'_> {
             Task::Offer(tree) => {
                 let diff = self.blobs.add(format!("--- a/{FILE}\n+++ b/{FILE}\n+{tree}\n"));
                 Body::Offered(Offer {
+                    change: None,
                     tree,
                     branch: None,
                     media: Vec::new(),

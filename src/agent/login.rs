@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep};
 
 use super::state::MAX_FILE_BYTES;
 use crate::error::{Context, Result};
+use crate::secrets::Mask;
 use crate::settings::Recipe;
-use crate::wall::secrets::Mask;
 
 /// The fields of a login that hold secrets end in one of these.
 const SECRET_FIELDS: [&str; 5] = ["token", "key", "secret", "access", "refresh"];
@@ -71,7 +71,9 @@ impl Loan {
             }
         };
         self.bring_in_step()?;
-        Ok((done, Mask::new(&[("LOGIN_TOKEN".into(), self.tokens.join("\n").into())].into())))
+        let mask = Mask::default();
+        mask.learn("LOGIN_TOKEN", &self.tokens.join("\n"));
+        Ok((done, mask))
     }
 
     fn bring_in_step(&mut self) -> Result<()> {

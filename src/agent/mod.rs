@@ -23,8 +23,8 @@ pub use site::Site;
 use crate::error::{Error, Result};
 use crate::events::{Agent, Answer, Answered, Blobs, Digest, Oid, Role, Seat, Step, Usage};
 use crate::git::Objects;
+use crate::secrets::Mask;
 use crate::wall::Finished;
-use crate::wall::secrets::{KEY_LABEL, Mask};
 use crate::workspace::Order;
 use reading::{MAX_ANSWER_BYTES, Reading, read_answer};
 
@@ -122,8 +122,7 @@ impl Site {
     fn file_with_login(&self, heard: &Heard, tree: &Oid) -> Result<Option<String>> {
         let Some(login) = &heard.login else { return Ok(None) };
         let mut objects = Objects::open(&self.workshop.repo)?;
-        // A mask also finds private keys, which a project's tests may well have.
-        let has_token = |bytes: &[u8]| login.find(bytes).is_some_and(|label| label != KEY_LABEL);
+        let has_token = |bytes: &[u8]| login.find(bytes).is_some();
         for entry in self.workshop.repo.changed_entries(&heard.tree, tree)? {
             let content = objects.get(entry.id.as_str())?.map(|object| object.content).unwrap_or_default();
             if has_token(&content) || has_token(&entry.path) {
@@ -141,6 +140,7 @@ impl Site {
             .map_err(|error| Error { message: self.mask.text(&error.message), ..error })?;
         // Read first, so that no secret's value can change what is understood.
         let mut reading = read_answer(brief.step, &heard.output);
+        reading.answer.each_text(&mut |text| self.mask.hear(text));
         let Heard { mut output, mut log, usage, fault, workspace, tree, login } = self.masked(heard);
         if let Some((fault, words)) = fault.as_deref().map(split_last_words) {
             log.extend(words.map(|words| format!("\n{words}\n")).unwrap_or_default().bytes());

@@ -12,11 +12,12 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use crate::error::{Context, Error, Result};
 use crate::events::Oid;
-use crate::wall::secrets::Mask;
+use crate::secrets::Mask;
 use crate::wall::{Finished, Launch, Output};
 use crate::workspace::{Lender, Order, Workshop, Workspace};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_LENT_SETTINGS_BYTES: u64 = 64 << 10;
 
 pub struct Site {
     pub workshop: Arc<Workshop>,
@@ -35,8 +36,18 @@ pub struct Prepared {
 
 impl Site {
     pub fn new(workshop: Workshop) -> Self {
+        let mask = Mask::new(&workshop.env);
+        for name in workshop.terms.read.iter().chain(&workshop.terms.write) {
+            let file = workshop.expand(name);
+            if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LENT_SETTINGS_BYTES) {
+                mask.learn_settings(
+                    &name.replace(']', ""),
+                    &std::fs::read_to_string(file).unwrap_or_default(),
+                );
+            }
+        }
         Self {
-            mask: Mask::new(&workshop.env),
+            mask,
             workshop: Arc::new(workshop),
             scripts: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             prepared: RefCell::default(),
@@ -54,6 +65,9 @@ impl Site {
     }
 
     pub async fn open(&self, order: Order) -> Result<Workspace> {
+        if let Some(tree) = &order.tree {
+            self.mask.spare_words(|word| self.workshop.repo.mentions(tree, word))?;
+        }
         self.blocking(move |workshop| workshop.open(&order)).await
     }
 

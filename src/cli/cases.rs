@@ -283,6 +283,7 @@ impl Decide {
 fn print_case(context: &Context, session: &Session, case: &Case) -> Result<Exit> {
     let mut outcome = Outcome::of(case, &session.ledger)?;
     outcome.locate(&session.repo, case);
+    outcome.left_out = session.strays.borrow().clone();
     if session.checks_elsewhere && case.next() == crate::rules::Next::Work(vec![crate::rules::Task::Check]) {
         outcome.wait_for_checks();
     }

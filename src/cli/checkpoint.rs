@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Exit;
 use super::context::{Context, print};
 use crate::error::{Error, Result};
-use crate::ledger::{self, merkle};
+use crate::ledger::{self, Ledger, Loss, merkle};
 
 /// Print a signed checkpoint of the ledger, to keep where its operator cannot change it
 #[derive(Args)]
@@ -21,15 +21,21 @@ pub struct Checkpoint {
     /// Print your key as other verifiers of signed notes take it instead
     #[arg(long)]
     verifier_key: bool,
-    /// After a restore from backup: accept the ledger as it now is, if it replays
+    /// After a restore from backup, or a loss: accept the ledger as it now is, if it replays
     #[arg(long)]
     reset: bool,
 }
 
 impl Checkpoint {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
-        let (mut ledger, key, home) = (context.ledger()?, context.home.key()?, &context.home.0);
-        if self.reset { ledger.replay_all(0, &|_| {}).map(drop) } else { ledger.require_whole(home) }?;
+        let (key, home) = (context.home.key()?, &context.home.0);
+        let mut ledger = if self.reset { Ledger::create(&context.ledger_path()?) } else { context.ledger() }?;
+        if self.reset {
+            ledger.replay_all(0, &|_| {})?;
+            Loss::accept(home, &ledger)?;
+        } else {
+            ledger.require_whole(home)?;
+        }
         ledger.keep_checkpoints(home, &key)?;
         ledger.keep_checkpoint()?;
         let checkpoint = ledger.checkpoint()?;

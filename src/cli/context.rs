@@ -1,6 +1,6 @@
 //! What every command starts from, and how it prints.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -13,8 +13,9 @@ use crate::events::{Digest, PublicKey, WallKind};
 use crate::gate::gather::known_signers;
 use crate::git::Repo;
 use crate::home::{Home, read_trusted};
-use crate::ledger::{self, Ledger};
+use crate::ledger::{self, Ledger, Loss};
 use crate::run::{Progress, Session};
+use crate::view::words::count;
 
 pub struct Context {
     pub json: bool,
@@ -22,6 +23,8 @@ pub struct Context {
     pub home: Home,
     named_ledger: Option<PathBuf>,
     repo: OnceCell<Repo>,
+    /// Of a vanished ledger.
+    pub has_warned: Cell<bool>,
     pub progress: Box<dyn Fn(Progress)>,
 }
 
@@ -39,6 +42,7 @@ impl Context {
             home,
             named_ledger: globals.ledger,
             repo: OnceCell::new(),
+            has_warned: Cell::new(false),
             progress,
         })
     }
@@ -56,13 +60,39 @@ impl Context {
 
     /// For reading. There must be one.
     pub fn ledger(&self) -> Result<Ledger> {
-        Ledger::open(&self.ledger_path()?)
+        let ledger = Ledger::open(&self.ledger_path()?);
+        self.warn_of_a_loss(ledger.as_ref().ok())?;
+        ledger
+    }
+
+    /// What an earlier ledger at this path had, and `ledger` lacks.
+    pub fn loss(&self, ledger: Option<&Ledger>) -> Result<Option<Error>> {
+        let Some(loss) = Loss::find(&self.home.0, &self.ledger_path()?, ledger)? else { return Ok(None) };
+        let ids: Vec<String> = loss.records.iter().rev().take(5).map(Digest::short).collect();
+        let error = Error::failure(format!(
+            "an earlier ledger at this path has vanished, and with it {} that never left it, the newest first: {}. It was last added to on {}",
+            count(loss.records.len(), "record"),
+            ids.join(", "),
+            loss.last_written.date_naive()
+        ));
+        Ok(Some(error.hint(
+            "put the old file back or import a bundle of it; `tribunal checkpoint --reset` accepts the loss",
+        )))
+    }
+
+    fn warn_of_a_loss(&self, ledger: Option<&Ledger>) -> Result<()> {
+        if !self.has_warned.replace(true)
+            && let Some(loss) = self.loss(ledger)?
+        {
+            tell(format!("warning: {loss}; {}", loss.hint.as_deref().unwrap_or_default()));
+        }
+        Ok(())
     }
 
     /// For reading. A repository with no ledger yet has an empty one, but a file that was named must be there.
     pub fn ledger_or_empty(&self) -> Result<Ledger> {
         if self.named_ledger.is_none() && ledger::is_absent(&self.ledger_path()?) {
-            Ledger::in_memory()
+            self.warn_of_a_loss(None).and_then(|()| Ledger::in_memory())
         } else {
             self.ledger()
         }
@@ -82,6 +112,7 @@ impl Context {
             &*self.progress,
         )?;
         session.wall = self.wall;
+        self.warn_of_a_loss(Some(&session.ledger))?;
         Ok(session)
     }
 
@@ -100,11 +131,7 @@ impl Context {
 
     /// Prints `value` as JSON, or else `text`.
     pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        let text = if self.json {
-            serde_json::to_string_pretty(value).or_fail("cannot write JSON")?
-        } else {
-            text()
-        };
+        let text = if self.json { crate::export::text::json(value) } else { text() };
         print(format!("{}\n", text.trim_end()))
     }
 

@@ -19,7 +19,7 @@ use crate::export::{
 };
 use crate::gate::{Gate, History, Label};
 use crate::ledger::{Ledger, write_bundle};
-use crate::share::{self, Scope};
+use crate::share::{Audience, Outlet, Scope};
 use crate::view::words::count;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -54,7 +54,7 @@ enum Format {
     after_help = "Examples:\n  tribunal export --format html --out report.html\n  tribunal export main..HEAD --format markdown\n  tribunal export --since 2027-01-01 --until 2027-03-31 --format pack --out q1"
 )]
 pub struct Export {
-    /// The start of a case's id, or A..B [default: the latest case; for a pack, the current branch; for a bundle, every case on a committed tree]
+    /// The start of a case's id, or A..B [default: the latest case; for a pack, the current branch; for a bundle, every case on a published commit]
     what: Option<String>,
     /// What to write
     #[arg(long)]
@@ -89,11 +89,14 @@ impl Export {
             return Err(Error::input("`--out` names the ledger itself").hint("give it another path"));
         }
         let history = history.as_ref();
-        let subject =
-            || self.without_private_text(context, &ledger, self.subject(context, &ledger, history)?);
+        let audience = self.audience(context, &ledger, history)?;
+        let outlet = &Outlet::new(&ledger, audience.clone());
+        let archive =
+            Archive { ledger: &ledger, trusted: &[], repo: Some(context.repo()?), outlet: Some(outlet) };
+        let subject = || self.subject(context, archive, history);
         let bytes = match self.format {
-            Format::Bundle => return self.bundle(context, &ledger, history),
-            Format::Pack => return self.pack(context, &ledger, history),
+            Format::Bundle => return self.bundle(context, &ledger, outlet, history),
+            Format::Pack => return self.pack(context, archive, audience, history),
             Format::Html => html::write(&subject()?, &ledger)?.into(),
             Format::Markdown => markdown::write(&subject()?).into(),
             Format::Json => subject()?.json().into(),
@@ -149,14 +152,32 @@ impl Export {
         })
     }
 
-    fn subject(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Subject> {
-        let archive = Archive {
-            ledger,
-            trusted: &context.trusted(self.trust.as_deref())?,
-            repo: Some(context.repo()?),
+    /// The reader has what the team has, and the commits or the case that were asked for.
+    fn audience<'a>(
+        &self,
+        context: &'a Context,
+        ledger: &Ledger,
+        history: Option<&History>,
+    ) -> Result<Audience<'a>> {
+        let team = Audience::team(context.repo()?, &self.scope)?;
+        if let Some(history) = history {
+            return Ok(team.with_commit(&history.to));
+        } else if self.format == Format::Bundle && self.what.is_none() {
+            return Ok(team);
+        }
+        let Some(case) = ledger.record(find_case(ledger, self.what.as_deref())?)?.into_case() else {
+            return Ok(team);
         };
+        Ok(team.with_trees(case.judged_tree().into_iter().chain([&case.terms().base]).cloned()))
+    }
+
+    fn subject(&self, context: &Context, archive: Archive, history: Option<&History>) -> Result<Subject> {
+        let (ledger, archive) =
+            (archive.ledger, Archive { trusted: &context.trusted(self.trust.as_deref())?, ..archive });
         let Some(history) = history else {
-            return Ok(Subject::Case(archive.exhibit(find_case(ledger, self.what.as_deref())?)?.into()));
+            let exhibit = archive.exhibit(find_case(ledger, self.what.as_deref())?)?;
+            tell_what_is_withheld(std::slice::from_ref(&exhibit));
+            return Ok(Subject::Case(exhibit.into()));
         };
         let mut exhibits = Vec::new();
         let range = Range::survey(
@@ -172,47 +193,26 @@ impl Export {
             },
         )?;
         range.left_out.values().for_each(|why| tell(format!("Left out, since {why}")));
+        tell_what_is_withheld(&exhibits);
         Ok(Subject::Range(range.into(), exhibits))
     }
 
-    /// A case that may leave the machine does so without what it inherited from those that may not.
-    fn without_private_text(
+    fn pack(
         &self,
         context: &Context,
-        ledger: &Ledger,
-        mut subject: Subject,
-    ) -> Result<Subject> {
-        let inherits =
-            |exhibit: &&mut Exhibit| exhibit.case.findings.iter().any(|one| one.inherited_from.is_some());
-        let mut heirs = subject.exhibits_mut().iter_mut().filter(inherits).peekable();
-        if heirs.peek().is_some() {
-            let outlet = share::Outlet::new(ledger, context.repo()?, self.scope);
-            for exhibit in heirs {
-                if outlet.may_show(exhibit.case.id)?
-                    && exhibit.outcome.withhold(&|origin| outlet.may_show(origin))?
-                {
-                    tell(
-                        "Withheld text from earlier cases on trees that no commit has; `--uncommitted` includes it.",
-                    );
-                }
-            }
-        }
-        Ok(subject)
-    }
-
-    fn pack(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Exit> {
+        archive: Archive,
+        audience: Audience,
+        history: Option<&History>,
+    ) -> Result<Exit> {
         let (history, out) = (history.zip(self.out.as_ref()))
             .ok_or_else(|| Error::input("a pack is a folder").hint("name a new one with `--out FOLDER`"))?;
         // First, since it may make the key that is then trusted.
         let key = &context.home.key()?;
-        let archive = Archive {
-            ledger,
-            trusted: &context.trusted(self.trust.as_deref())?,
-            repo: Some(context.repo()?),
-        };
+        let (ledger, archive) =
+            (archive.ledger, Archive { trusted: &context.trusted(self.trust.as_deref())?, ..archive });
         let (gate, period) = (self.gate(context, ledger)?, self.period);
         let bar = progress_bar("Packing", history.commits.len());
-        let packer = pack::Packer { archive, gate, period, key, scope: self.scope };
+        let packer = pack::Packer { archive, gate, period, key, audience };
         let range = packer.write(history, out, &|done| bar.set_position(bar.position().max(done as u64)))?;
         drop(bar);
         range.left_out.values().for_each(|why| tell(format!("Left out, since {why}")));
@@ -223,39 +223,47 @@ impl Export {
         })
     }
 
-    fn bundle(&self, context: &Context, ledger: &Ledger, history: Option<&History>) -> Result<Exit> {
+    fn bundle(
+        &self,
+        context: &Context,
+        ledger: &Ledger,
+        outlet: &Outlet,
+        history: Option<&History>,
+    ) -> Result<Exit> {
+        let choose = |ids| outlet.choose(ids, &|_| Ok(false));
         let ids = match (history, self.what.as_deref()) {
             (Some(history), _) => {
                 let on_trees = history.commits.iter().map(|commit| ledger.on_tree(&commit.tree));
                 let mut ids = on_trees.collect::<Result<Vec<_>>>()?.concat();
-                let grounds = self.gate(context, ledger)?.check_history(history)?.grounds;
-                ids.extend(
-                    share::shareable(
-                        ledger,
-                        Vec::from_iter(grounds),
-                        &context.repo()?.committed_trees()?,
-                        self.scope,
-                    )?
-                    .0,
-                );
-                share::with_dependencies(ledger, ids)?
+                ids.extend(self.gate(context, ledger)?.check_history(history)?.grounds);
+                choose(ids)?.whole()?
             }
-            (None, Some(case)) => share::with_dependencies(ledger, vec![ledger.find(case)?])?,
-            (None, None) => self.shareable(context, ledger)?,
+            (None, Some(case)) => choose(vec![ledger.find(case)?])?.whole()?,
+            (None, None) => {
+                let (all, mut published) = (ledger.all()?, Vec::new());
+                for &id in &all {
+                    published.extend(outlet.is_published(id)?.then_some(id));
+                }
+                let ids = choose(published)?.records;
+                if ids.len() < all.len() {
+                    let cases = count(all.len() - ids.len(), "case");
+                    tell(format!(
+                        "Left out {cases} on work that was never published; `--uncommitted` includes them."
+                    ));
+                }
+                ids
+            }
         };
-        let outlet = share::Outlet::new(ledger, context.repo()?, self.scope);
         let parcel = |id| ledger.replay(id).and_then(|_| outlet.parcel(id));
         deliver(self.out.as_deref(), |out| write_bundle(out, ids.into_iter().map(parcel)))
     }
+}
 
-    fn shareable(&self, context: &Context, ledger: &Ledger) -> Result<Vec<Digest>> {
-        let committed = context.repo()?.committed_trees()?;
-        let (ids, kept_back) = share::shareable(ledger, ledger.all()?, &committed, self.scope)?;
-        if kept_back > 0 {
-            let cases = count(kept_back, "case");
-            tell(format!("Left out {cases} on trees that no commit has; `--uncommitted` includes them."));
-        }
-        Ok(ids)
+fn tell_what_is_withheld(exhibits: &[Exhibit]) {
+    if exhibits.iter().any(|exhibit| !exhibit.withheld.is_empty()) {
+        tell(
+            "Withheld text of rounds that were never published, or of files from outside the repository; `--uncommitted` and `--everything` include them.",
+        );
     }
 }
 
@@ -263,10 +271,11 @@ impl Export {
 pub(super) fn open_report(context: &Context, ledger: &Ledger, case: Digest) -> Result<Exit> {
     ledger.require_whole(&context.home.0)?;
     let report = html::report(
-        &Archive { ledger, trusted: &context.trusted(None)?, repo: Some(context.repo()?) }.exhibit(case)?,
+        &Archive { ledger, trusted: &context.trusted(None)?, repo: Some(context.repo()?), outlet: None }
+            .exhibit(case)?,
         ledger,
     )?;
-    let file = context.home.0.join("reports").join(format!("{}.html", case.short()));
+    let file = context.home.report_file(case);
     let private = fs::DirBuilder::new().recursive(true).mode(0o700).create(context.home.0.join("reports"));
     private.or_fail(format_args!("cannot write {}", file.display()))?;
     deliver(Some(&file), |out| out.write_all(report.as_bytes()).or_fail("cannot write the report"))?;

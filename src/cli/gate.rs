@@ -45,7 +45,7 @@ impl Commits {
 
     fn narrow<'a>(&self, session: &'a Session) -> Result<Option<Narrow<'a>>> {
         let Some(remote) = &self.remote else { return Ok(None) };
-        Ok(Some(Narrow::new(&session.ledger, share::remote(&session.repo, remote)?)))
+        Ok(Some(Narrow::new(&session.ledger, &session.repo, share::remote(&session.repo, remote)?)))
     }
 }
 
@@ -74,7 +74,7 @@ impl Gate {
         let gate = gate::Gate { repo: context.repo()?, ledger, own_key: context.own_key()?, policy };
         let pull = |keys: &[Oid]| narrow.as_ref().map_or(Ok(()), |narrow| narrow.pull(keys));
         let report = gate.check_fetching(&gate.reach_back(history)?, narrow.as_ref().map(|_| &pull as _))?;
-        narrow.iter().for_each(|narrow| super::sharing::name_newer(&narrow.imported()));
+        narrow.iter().for_each(|narrow| super::sharing::tell_of(context, &narrow.imported()));
         report.warnings.iter().for_each(|warning| tell(format!("warning: {}", plain(warning))));
         context.print(&report, || {
             describe(&report, narrow.is_none() && ledger.size().is_ok_and(|events| events == 0))
@@ -152,6 +152,7 @@ impl Carry {
         let (own_key, policy) = (Some(session.key.public()), self.commits.policy.as_deref());
         let gate = gate::Gate { repo: &session.repo, ledger: &session.ledger, own_key, policy };
         let carried = session.carry(&gate, &gate.reach_back(history)?, from, fetch).await?;
+        narrow.iter().for_each(|narrow| super::sharing::tell_of(context, &narrow.imported()));
         let line = |one: &Carried| match (&one.failure, one.case) {
             (None, Some(case)) => {
                 let awaits =

@@ -53,7 +53,7 @@ pub struct Log {
 #[derive(Serialize)]
 struct Entry {
     case: Digest,
-    /// `case`, `carry`, `override`, `approval`, `withdrawal` or `retirement`.
+    /// `case`, `carry`, `override`, `approval`, `withdrawal`, `retirement` or `erasure`.
     kind: &'static str,
     opened: DateTime<Utc>,
     protocol: Option<Protocol>,
@@ -94,6 +94,7 @@ impl Entry {
                 )
             }
             Body::Retired(list) => ("retirement", None, format!("{}: {}", list.holder, list.reason), None),
+            Body::Erased(erasure) => ("erasure", None, erasure.reason.to_string(), None),
             other => {
                 return Err(Error::failure(format!("case {} starts with `{}`", case.short(), other.kind())));
             }

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod elsewhere;
 mod export;
+mod forget;
 mod gate;
 mod internal;
 mod log;
@@ -105,6 +106,8 @@ enum Command {
     Push(sharing::Push),
     Pull(sharing::Pull),
     Import(sharing::Import),
+    Forget(forget::Forget),
+    Prune(forget::Prune),
     Handoff(elsewhere::Handoff),
     Answer(elsewhere::Answer),
     Submit(elsewhere::Submit),
@@ -164,6 +167,8 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Push(command) => command.run(context),
         Command::Pull(command) => command.run(context),
         Command::Import(command) => command.run(context),
+        Command::Forget(command) => command.run(context),
+        Command::Prune(command) => command.run(context),
         Command::Handoff(command) => command.run(context),
         Command::Answer(command) => block_on(command.run(context)),
         Command::Submit(command) => block_on(command.run(context)),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::what_if::Inquiry;
-use crate::ledger::{Ledger, Replayed};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
@@ -12,9 +11,10 @@ use serde_json::json;
 use super::Exit;
 use super::context::Context;
 use crate::error::{Error, Result};
-use crate::ledger::{self, Summary};
+use crate::events::Digest;
+use crate::ledger::{self, Ledger, Replayed, Summary, Topic};
 use crate::settings::read_text;
-use crate::view::words::count;
+use crate::view::words::{self, count};
 
 /// Check the record and recompute its verdicts, with no model, network or repository
 #[derive(Args)]
@@ -48,7 +48,16 @@ impl Replay {
             }
             return super::export::replay_pack(context, pack, &trusted);
         }
-        let ledger = context.ledger()?;
+        context.has_warned.set(self.case.is_none());
+        let ledger = context.ledger();
+        let is_foreign = ledger.is_err() && !ledger::is_absent(&context.ledger_path()?);
+        if self.case.is_none()
+            && !is_foreign
+            && let Some(loss) = context.loss(ledger.as_ref().ok())?
+        {
+            return Err(loss);
+        }
+        let ledger = ledger?;
         let open = |file: &PathBuf| {
             ledger::Checkpoint::open(&read_text(file)?, &trusted).map_err(|error| error.at(file.display()))
         };
@@ -89,7 +98,8 @@ impl Replay {
                 "all else holds; the gate stays closed on its tree until a person overrides the commit",
             ));
         }
-        inquiry.map_or_else(|| print_summary(context, &summary), |inquiry| inquiry.print(context))
+        inquiry
+            .map_or_else(|| print_summary(context, &ledger, &summary, only), |inquiry| inquiry.print(context))
     }
 }
 
@@ -102,7 +112,14 @@ pub(super) fn replay_all(ledger: &Ledger, since: u64, visit: impl Fn(&Replayed) 
     })
 }
 
-fn print_summary(context: &Context, summary: &Summary) -> Result<Exit> {
+fn print_summary(
+    context: &Context,
+    ledger: &Ledger,
+    summary: &Summary,
+    only: Option<Digest>,
+) -> Result<Exit> {
+    let erasures: Vec<String> =
+        ledger.erasures(only.map_or(Topic::Erasure, Topic::Erases))?.iter().map(words::erasure).collect();
     let audit = summary.audit;
     let verdicts: BTreeMap<String, u64> = summary
         .verdicts
@@ -110,18 +127,18 @@ fn print_summary(context: &Context, summary: &Summary) -> Result<Exit> {
         .map(|(verdict, cases)| (verdict.map_or("under way".into(), |verdict| verdict.to_string()), *cases))
         .collect();
     let signers: Vec<_> = summary.signers.keys().collect();
-    context.finish(&json!({ "ok": true, "records": summary.records, "cases": verdicts, "checked": audit, "signers": signers }), || {
+    context.finish(&json!({ "ok": true, "records": summary.records, "cases": verdicts, "checked": audit, "signers": signers, "erasures": erasures }), || {
         let counts = [(audit.events, "signed event"), (audit.blobs, "blob"), (audit.citations, "citation"), (audit.verdicts, "verdict")];
         let cases: Vec<String> = verdicts.iter().map(|(verdict, cases)| format!("{cases} {verdict}")).collect();
         let lines = [
             Some(format!("The record holds: {}.", counts.map(|(number, noun)| count(number, noun)).join(", "))),
             (!cases.is_empty()).then(|| format!("Cases: {}.", cases.join(", "))),
             (audit.withheld_blobs > 0)
-                .then(|| format!("Withheld by the sender: {} (prompts, raw agent output, hidden checks, texts).", count(audit.withheld_blobs, "blob"))),
+                .then(|| format!("Withheld by the sender, pruned or erased: {}.", words::blobs(audit.withheld))),
             (audit.unchecked_citations > 0)
                 .then(|| format!("Not checked: {} whose text is withheld, holds a secret or is very large.", count(audit.unchecked_citations, "citation"))),
         ];
         let signers = signers.iter().map(|key| format!("Signed by {}.", key.fingerprint()));
-        lines.into_iter().flatten().chain(signers).collect::<Vec<_>>().join("\n")
+        lines.into_iter().flatten().chain(erasures.clone()).chain(signers).collect::<Vec<_>>().join("\n")
     })
 }

@@ -97,6 +97,9 @@ impl Screen<'_> {
         ));
         outcome.reasons.iter().for_each(|reason| self.text(2, &format!("{}.", reason.trim_end_matches('.'))));
         outcome.lineage.iter().for_each(|lineage| self.text(2, &format!("{lineage}.")));
+        outcome.left_out.iter().for_each(|stray| self.text(2, &format!("Not judged: {stray}.")));
+        outcome.withheld.iter().for_each(|withheld| self.text(2, &format!("Withheld: {withheld}.")));
+        outcome.erasures.iter().for_each(|erasure| self.text(2, erasure));
         if !outcome.waiting.is_empty() {
             self.text(2, &format!("Waiting for {}.", outcome.waiting.join(", ")));
         }

@@ -45,7 +45,7 @@ impl Init {
         let repo = context.repo()?;
         repo.prepare()?;
         let head = repo.find_commit("HEAD")?;
-        let tree = head.as_ref().map_or_else(|| repo.snapshot(&[]), |head| repo.tree_of(head))?;
+        let tree = head.as_ref().map_or_else(|| Ok(repo.snapshot(&[])?.0), |head| repo.tree_of(head))?;
         let commands = test_commands(repo, &tree)?;
         let check = |(number, run): (usize, &String)| {
             format!(
@@ -112,8 +112,9 @@ impl Draft {
         }
         let session = context.session()?;
         let repo = &session.repo;
-        let tree =
-            repo.find_commit("HEAD")?.map_or_else(|| repo.snapshot(&[]), |head| repo.tree_of(&head))?;
+        let tree = repo
+            .find_commit("HEAD")?
+            .map_or_else(|| Ok(repo.snapshot(&[])?.0), |head| repo.tree_of(&head))?;
         let request = Request { agents: self.agent.iter().cloned().collect(), ..Request::default() };
         let drafter =
             Drafter::new(repo, &session.key, &session.mask, &request, &tree, Layer::project(repo, &tree)?)?;

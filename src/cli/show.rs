@@ -86,6 +86,7 @@ fn list_events(context: &Context, ledger: &Ledger, id: Digest) -> Result<Exit> {
             Body::Excepted(exception) => format!("commit {}: {}", exception.commit.short(), exception.reason),
             Body::Approved(approval) => format!("case {}: {}", approval.case.short(), approval.reason),
             Body::Retired(list) => format!("{} of {}", count(list.records.len(), "record"), list.holder),
+            Body::Erased(erasure) => format!("{}: {}", count(erasure.blobs.len(), "blob"), erasure.reason),
         };
         let (number, seq) = (events.len() + 1, stored[events.len()].seq);
         rows.push(vec![

@@ -46,7 +46,8 @@ impl Witness {
         };
         let pull_everything = || match &self.remote {
             Some(remote) => {
-                Narrow::new(&session.ledger, share::remote(&session.repo, remote)?).pull_everything()
+                Narrow::new(&session.ledger, &session.repo, share::remote(&session.repo, remote)?)
+                    .pull_everything()
             }
             None => Ok(()),
         };

@@ -157,6 +157,12 @@ impl Claim {
         matches!(self.severity, Severity::Critical | Severity::Major)
     }
 
+    /// Its title or script is withheld or erased, so that no seat can look for it and no clerk can test it.
+    pub fn is_unreadable(&self) -> bool {
+        let script = self.repro.iter().flat_map(|repro| [&repro.script, &repro.shows]);
+        script.chain([&self.title]).any(|text| text.text().is_none())
+    }
+
     pub fn is_reproduced(&self) -> bool {
         self.runs.as_ref().is_some_and(Reproduction::holds)
     }

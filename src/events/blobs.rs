@@ -1,6 +1,9 @@
-//! The blobs and texts that an event names, and which of them leave the machine with it.
+//! The blobs and texts that an event names, and what each holds.
 
 use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{
     Agent, Answer, Body, CheckCommand, Checked, Citation, Claim, Digest, Inherited, Prose, Reproduction,
@@ -20,51 +23,99 @@ impl Blobs {
     }
 }
 
-/// Whether a blob leaves the machine with its case.
+/// What a blob holds. No verdict needs any of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sharing {
-    /// It goes, and replay needs it.
-    Evidence,
-    /// It goes, and replay does without it.
+pub enum Content {
+    Diff,
+    /// A git object that was read to look a quote up.
+    CitedFile,
+    /// A reference or a standard.
+    Document,
+    /// Of `setup`, a visible check or a script.
+    Output,
     Text,
-    /// It goes where that case, which first recorded it, may go.
+    /// A text or output that this earlier case first recorded.
     Inherited(Digest),
+    /// Tribunal's own words. They always go, and are never erased.
+    Prompts,
+    /// Packets, raw agent output, agents' scripts, and hidden checks with their output.
     Private,
+}
+
+impl Content {
+    /// What the clerk saw, as against what anyone said.
+    pub fn is_evidence(self) -> bool {
+        matches!(self, Self::Diff | Self::CitedFile | Self::Document | Self::Output)
+    }
+}
+
+/// So many blobs of each kind.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct BlobCount {
+    pub diffs: u64,
+    /// Cited files with their folders, references and standards.
+    pub files: u64,
+    pub outputs: u64,
+    /// Quotes, scripts and prose.
+    pub texts: u64,
+    /// Packets, raw agent output and hidden checks.
+    pub private: u64,
+}
+
+impl BlobCount {
+    pub fn add(&mut self, content: Content) {
+        match content {
+            Content::Diff => self.diffs += 1,
+            Content::CitedFile | Content::Document => self.files += 1,
+            Content::Output => self.outputs += 1,
+            Content::Text | Content::Inherited(_) | Content::Prompts => self.texts += 1,
+            Content::Private => self.private += 1,
+        }
+    }
+}
+
+impl std::ops::AddAssign for BlobCount {
+    fn add_assign(&mut self, other: Self) {
+        self.diffs += other.diffs;
+        self.files += other.files;
+        self.outputs += other.outputs;
+        self.texts += other.texts;
+        self.private += other.private;
+    }
 }
 
 impl Body {
     /// Every blob that the event names.
-    pub fn blobs(&self) -> Vec<(Digest, Sharing)> {
+    pub fn blobs(&self) -> Vec<(Digest, Content)> {
         let mut blobs = self.files();
-        self.clone().each_text(&mut |text, sharing| blobs.extend(text.blob().map(|blob| (blob, sharing))));
+        self.clone().each_text(&mut |text, content| blobs.extend(text.blob().map(|blob| (blob, content))));
         blobs
     }
 
     /// The blobs that are not texts.
-    pub fn files(&self) -> Vec<(Digest, Sharing)> {
+    pub fn files(&self) -> Vec<(Digest, Content)> {
         match self {
             Self::Frozen(frozen) => files_of_terms(&frozen.terms),
             Self::Offered(offer) => {
-                let mut blobs = vec![(offer.diff, Sharing::Evidence)];
+                let mut blobs = vec![(offer.diff, Content::Diff)];
                 for inherited in &offer.heritage.findings {
                     let scripts = inherited.runs.iter().flat_map(Reproduction::scripts);
                     blobs.extend(
-                        scripts.map(|script| (script.run.output, Sharing::Inherited(inherited.case))),
+                        scripts.map(|script| (script.run.output, Content::Inherited(inherited.case))),
                     );
                 }
                 blobs
             }
             Self::Checked(checked) => files_of_checks(checked),
             Self::Carried(carry) => files_of_checks(&carry.checked),
-            Self::Dispatched(dispatch) => vec![(dispatch.packet, Sharing::Private)],
+            Self::Dispatched(dispatch) => vec![(dispatch.packet, Content::Private)],
             Self::Answered(answered) => {
-                vec![(answered.output, Sharing::Private), (answered.log, Sharing::Private)]
+                vec![(answered.output, Content::Private), (answered.log, Content::Private)]
             }
             Self::Examined(examination) => {
                 let scripts = examination.reproductions.iter().flatten().flat_map(Reproduction::scripts);
-                let digests =
-                    examination.objects.iter().copied().chain(scripts.map(|script| script.run.output));
-                digests.map(|digest| (digest, Sharing::Evidence)).collect()
+                let objects = examination.objects.iter().map(|&object| (object, Content::CitedFile));
+                objects.chain(scripts.map(|script| (script.run.output, Content::Output))).collect()
             }
             Self::Interrupted(_)
             | Self::Grouped(_)
@@ -72,12 +123,13 @@ impl Body {
             | Self::Decided(_)
             | Self::Excepted(_)
             | Self::Approved(_)
-            | Self::Retired(_) => Vec::new(),
+            | Self::Retired(_)
+            | Self::Erased(_) => Vec::new(),
         }
     }
 
-    pub fn each_text(&mut self, visit: &mut dyn FnMut(&mut Prose, Sharing)) {
-        let own = &mut |text: &mut Prose| visit(text, Sharing::Text);
+    pub fn each_text(&mut self, visit: &mut dyn FnMut(&mut Prose, Content)) {
+        let own = &mut |text: &mut Prose| visit(text, Content::Text);
         match self {
             Self::Frozen(frozen) => {
                 let terms = &mut frozen.terms;
@@ -93,7 +145,7 @@ impl Body {
                     texts_of_inherited(inherited, visit);
                 }
                 for (_, ruled) in &mut offer.heritage.vouched {
-                    visit(&mut ruled.reason, Sharing::Inherited(ruled.case));
+                    visit(&mut ruled.reason, Content::Inherited(ruled.case));
                 }
             }
             Self::Answered(answered) => {
@@ -112,6 +164,7 @@ impl Body {
             Self::Excepted(exception) => own(&mut exception.reason),
             Self::Approved(approval) => own(&mut approval.reason),
             Self::Retired(retirement) => own(&mut retirement.reason),
+            Self::Erased(erasure) => own(&mut erasure.reason),
             Self::Checked(_)
             | Self::Dispatched(_)
             | Self::Examined(_)
@@ -171,45 +224,45 @@ fn texts_of_claim(claim: &mut Claim, visit: &mut dyn FnMut(&mut Prose)) {
     }
 }
 
-fn texts_of_inherited(inherited: &mut Inherited, visit: &mut dyn FnMut(&mut Prose, Sharing)) {
-    let sharing = Sharing::Inherited(inherited.case);
-    texts_of_claim(&mut inherited.claim, &mut |text| visit(text, sharing));
+fn texts_of_inherited(inherited: &mut Inherited, visit: &mut dyn FnMut(&mut Prose, Content)) {
+    let content = Content::Inherited(inherited.case);
+    texts_of_claim(&mut inherited.claim, &mut |text| visit(text, content));
     for (_, words) in &mut inherited.said {
-        visit(words, sharing);
+        visit(words, content);
     }
     for ruled in inherited.ruled.iter_mut().chain(&mut inherited.accepted) {
-        visit(&mut ruled.reason, Sharing::Inherited(ruled.case));
+        visit(&mut ruled.reason, Content::Inherited(ruled.case));
     }
 }
 
-fn files_of_terms(terms: &Terms) -> Vec<(Digest, Sharing)> {
-    let mut blobs = vec![(terms.prompts, Sharing::Evidence)];
-    blobs.extend(terms.documents().map(|document| (document.content, Sharing::Evidence)));
+fn files_of_terms(terms: &Terms) -> Vec<(Digest, Content)> {
+    let mut blobs = vec![(terms.prompts, Content::Prompts)];
+    blobs.extend(terms.documents().map(|document| (document.content, Content::Document)));
     let later = terms.series.iter().flat_map(|series| &series.slices).flat_map(|slice| &slice.checks);
     for check in terms.checks.iter().chain(later) {
         if let CheckCommand::Hidden(command) = check.run {
-            blobs.push((command, Sharing::Private));
+            blobs.push((command, Content::Private));
         }
     }
     for seat in terms.doers.iter().chain(&terms.seats) {
         match &seat.agent {
             Agent::Command { scripts, .. } => {
-                blobs.extend(scripts.values().map(|&script| (script, Sharing::Private)));
+                blobs.extend(scripts.values().map(|&script| (script, Content::Private)));
             }
-            Agent::Preset { recipe: Some(recipe), .. } => blobs.push((*recipe, Sharing::Private)),
+            Agent::Preset { recipe: Some(recipe), .. } => blobs.push((*recipe, Content::Private)),
             _ => {}
         }
     }
     blobs
 }
 
-fn files_of_checks(checked: &Checked) -> Vec<(Digest, Sharing)> {
+fn files_of_checks(checked: &Checked) -> Vec<(Digest, Content)> {
     let runs = checked.setup.iter().chain(checked.scripts.iter().map(|(_, script)| &script.run));
-    let mut blobs: Vec<_> = runs.map(|run| (run.output, Sharing::Evidence)).collect();
+    let mut blobs: Vec<_> = runs.map(|run| (run.output, Content::Output)).collect();
     for check in &checked.checks {
-        let sharing = if check.hidden { Sharing::Private } else { Sharing::Evidence };
-        blobs.push((check.run.output, sharing));
-        blobs.extend(check.again.iter().map(|run| (run.output, sharing)));
+        let content = if check.hidden { Content::Private } else { Content::Output };
+        blobs.push((check.run.output, content));
+        blobs.extend(check.again.iter().map(|run| (run.output, content)));
     }
     blobs
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Approval, Claim, Decimal, Digest, FindingId, Heritage, Identity, Judgement, Oid, Prose,
+    Answer, Approval, Claim, Decimal, Digest, Erasure, FindingId, Heritage, Identity, Judgement, Oid, Prose,
     PublicKey, Retirement, Speaker, Step, Terms, WallKind, display_as_stored,
 };
 
@@ -42,10 +42,12 @@ pub enum Body {
     Approved(Box<Approval>),
     /// A record by itself, outside any case.
     Retired(Box<Retirement>),
+    /// A record by itself, outside any case.
+    Erased(Box<Erasure>),
 }
 
 impl Body {
-    pub const KINDS: [&str; 14] = [
+    pub const KINDS: [&str; 15] = [
         "frozen",
         "offered",
         "checked",
@@ -60,6 +62,7 @@ impl Body {
         "excepted",
         "approved",
         "retired",
+        "erased",
     ];
 
     pub fn kind(&self) -> &'static str {
@@ -78,6 +81,7 @@ impl Body {
             Self::Excepted(_) => "excepted",
             Self::Approved(_) => "approved",
             Self::Retired(_) => "retired",
+            Self::Erased(_) => "erased",
         }
     }
 
@@ -89,6 +93,16 @@ impl Body {
                 offer.heritage.findings.iter().map(|inherited| &inherited.claim).collect()
             }
             _ => Vec::new(),
+        }
+    }
+
+    /// The tree that a case's event needs git to keep: its base, an artifact, or what a doer left.
+    pub fn kept_tree(&self) -> Option<&Oid> {
+        match self {
+            Self::Frozen(frozen) => Some(&frozen.terms.base),
+            Self::Offered(offer) => Some(&offer.tree),
+            Self::Answered(answered) => Some(&answered.tree),
+            _ => None,
         }
     }
 
@@ -136,6 +150,9 @@ pub struct Offer {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     pub diff: Digest,
+    /// The sum of the diff's lines, by which the change is known where the diff is withheld.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<u64>,
     pub changed: Vec<String>,
     /// Changed files whose content no seat can read, and which need a person.
     pub opaque: Vec<Opaque>,

@@ -26,6 +26,8 @@ pub struct Heritage {
     pub moved: Vec<FindingId>,
     /// Those that are known on a tree with this very patch, on another base.
     pub rebased: Vec<FindingId>,
+    /// For each unfixed defect, by its key, marks of lines that are new since it was raised: the fix, if there is one.
+    pub mending: Vec<(Digest, Vec<u32>)>,
 }
 
 impl Heritage {

@@ -1,6 +1,6 @@
 //! Who wrote a change, who spoke about it, and the records that people sign outside any case.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -154,6 +154,19 @@ pub struct Retirement {
     pub permissions: Vec<Permission>,
     /// For each record, the events that it signed there; for a case that it ran, the running hash of its work.
     pub records: BTreeMap<Digest, Vec<Digest>>,
+    pub reason: Prose,
+    pub speaker: Option<Speaker>,
+}
+
+/// Blobs that held something private, and that every ledger and remote is to drop.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Erasure {
+    pub blobs: BTreeSet<Digest>,
+    /// Git trees that hold it too, and so are no longer kept.
+    pub trees: BTreeSet<Oid>,
+    /// The records that name any of those.
+    pub records: BTreeSet<Digest>,
     pub reason: Prose,
     pub speaker: Option<Speaker>,
 }

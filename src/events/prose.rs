@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Digest;
 
 pub const SALT_BYTES: usize = 16;
-const WITHHELD: &str = "[withheld]";
+pub const WITHHELD: &str = "[withheld]";
 
 /// Prose, a quote or a script. Format 1 stores it as a string, and format 2 as `{"blob": DIGEST}`.
 ///
@@ -25,6 +25,15 @@ impl Prose {
 
     pub fn text(&self) -> Option<&str> {
         self.text.as_deref()
+    }
+
+    /// Its blob's digest or, in format 1, that of its text.
+    pub fn name(&self) -> Digest {
+        self.blob.unwrap_or_else(|| Digest::of(&**self))
+    }
+
+    pub fn withhold(&mut self) {
+        self.text = None;
     }
 
     /// Blank text is never put in a blob, so this holds with or without one.

@@ -1,5 +1,7 @@
 //! One replayed case, and what every format says of it.
 
+use std::collections::BTreeSet;
+
 use super::{CriterionState, Standing, Tone};
 use crate::error::{Context, Error, Result};
 use crate::events::{Digest, Event, PublicKey, Ruling, WallKind};
@@ -9,6 +11,7 @@ use crate::git::{Objects, Repo, diff};
 use crate::ledger::{Audit, Ledger, Replayed, Stored};
 use crate::rules::{Artifact, Case, Independence, Record, State};
 use crate::settings::PROJECT_FILE;
+use crate::share::Outlet;
 use crate::view::{CriterionView, FindingView, Outcome, words};
 
 /// A ledger, and the keys whose cases may be exported from it.
@@ -18,6 +21,8 @@ pub struct Archive<'a> {
     pub trusted: &'a [PublicKey],
     /// Where the policy is read from. With none, only the trusted keys are asked for.
     pub repo: Option<&'a Repo>,
+    /// Says what the reader may not see. With none, they see all.
+    pub outlet: Option<&'a Outlet<'a>>,
 }
 
 pub struct Exhibit {
@@ -31,6 +36,8 @@ pub struct Exhibit {
     pub doubts: Vec<String>,
     /// A line that its change adds or edits.
     pub(super) first_edit: Option<(String, u32)>,
+    /// The blobs and texts that it does without.
+    pub withheld: BTreeSet<Digest>,
     stored: Vec<Stored>,
 }
 
@@ -41,8 +48,21 @@ impl Archive<'_> {
         if let Some(objection) = self.objection(&replayed.record)? {
             return Err(objection);
         }
-        let exhibit = Exhibit::of(replayed, self.ledger)?;
+        let exhibit = self.for_the_reader(replayed)?;
         Ok(Exhibit { doubts: self.doubts(&exhibit.case)?.iter().map(Fault::to_string).collect(), ..exhibit })
+    }
+
+    pub(super) fn for_the_reader(&self, replayed: Replayed) -> Result<Exhibit> {
+        let both = self.outlet.zip(replayed.record.as_case());
+        let withheld =
+            both.map(|(outlet, case)| outlet.withheld_from_report(case)).transpose()?.unwrap_or_default();
+        if withheld.is_empty() {
+            return Exhibit::of(replayed, self.ledger);
+        }
+        let exhibit = self
+            .ledger
+            .without(&withheld, || Exhibit::of(self.ledger.replay(replayed.record.id())?, self.ledger))?;
+        Ok(Exhibit { withheld, ..exhibit })
     }
 
     /// What the gate holds against a passed case as the cover of its own change, under the policy at its base.
@@ -79,11 +99,11 @@ impl Archive<'_> {
 }
 
 impl Exhibit {
-    pub(super) fn of(Replayed { record, events, audit }: Replayed, ledger: &Ledger) -> Result<Self> {
+    fn of(Replayed { record, events, audit }: Replayed, ledger: &Ledger) -> Result<Self> {
         let id = record.id().short();
         let case = record.into_case().ok_or_else(|| {
             Error::input(format!(
-                "{id} is a carry, an override, an approval or a list of records, not a case"
+                "{id} is a record of its own, such as a carry or an approval, and not a case"
             ))
             .hint("export a range A..B that holds its commit")
         })?;
@@ -96,10 +116,11 @@ impl Exhibit {
             is_discounted: false,
             doubts: Vec::new(),
             first_edit: None,
+            withheld: BTreeSet::new(),
             stored: events,
         };
         if let Some(artifact) = exhibit.artifact() {
-            let patch = ledger.text(artifact.offer.diff)?;
+            let patch = ledger.text(artifact.offer.diff)?.unwrap_or_default();
             let added =
                 |file: &diff::FileDiff| Some((file.path.clone(), file.on(diff::Side::Added).next()?.new));
             exhibit.first_edit = diff::parse(&patch).iter().find_map(added);
@@ -135,14 +156,16 @@ impl Exhibit {
         self.case.artifacts.iter().rfind(|artifact| Some(&artifact.offer.tree) == self.case.judged_tree())
     }
 
-    /// The diff that was judged.
+    /// The diff that was judged or, where that is withheld, a line that names it.
     pub fn patch(&self, ledger: &Ledger) -> Result<Vec<u8>> {
         let artifact = self.artifact().ok_or_else(|| {
             let id = self.case.id.short();
             Error::input(format!("case {id} has no work in it yet"))
                 .hint(format!("`tribunal resume {id}` goes on"))
         })?;
-        ledger.blob(artifact.offer.diff)
+        let diff = artifact.offer.diff;
+        let patch = ledger.shared_blob(diff)?.filter(|_| !self.withheld.contains(&diff));
+        Ok(patch.unwrap_or_else(|| format!("The diff is withheld. Its BLAKE3 hash is {diff}.\n").into()))
     }
 
     /// The first line of the task.
@@ -177,7 +200,11 @@ impl Exhibit {
             (outcome.same_family, "The trial was allowed the doer's own model family."),
         ];
         let doubts = self.doubts.iter().map(|doubt| format!("The gate does not pass this tree: {doubt}."));
+        let withheld =
+            outcome.withheld.iter().map(|withheld| format!("Withheld as unpublished or erased: {withheld}."));
         doubts
+            .chain(withheld)
+            .chain(outcome.erasures.iter().cloned())
             .chain(cautions.into_iter().filter(|(holds, _)| *holds).map(|(_, caution)| caution.into()))
             .collect()
     }

@@ -14,7 +14,7 @@ mod range;
 pub mod sarif;
 pub mod sheets;
 mod standing;
-mod text;
+pub(crate) mod text;
 
 use serde::Serialize;
 
@@ -36,13 +36,6 @@ impl Subject {
     pub fn exhibits(&self) -> &[Exhibit] {
         match self {
             Self::Case(exhibit) => std::slice::from_ref(exhibit),
-            Self::Range(_, exhibits) => exhibits,
-        }
-    }
-
-    pub fn exhibits_mut(&mut self) -> &mut [Exhibit] {
-        match self {
-            Self::Case(exhibit) => std::slice::from_mut(exhibit),
             Self::Range(_, exhibits) => exhibits,
         }
     }

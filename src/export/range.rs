@@ -159,12 +159,18 @@ impl Range {
                 }
                 range.left_out.insert(id, objection.message);
             }
+            let record = &replayed.record;
             for &place in &covered {
-                range.exceptions.extend(range.changes[place].take_in(&replayed.record));
+                range.exceptions.extend(range.changes[place].take_in(record));
             }
-            if replayed.record.as_case().is_some() && !range.left_out.contains_key(&id) {
-                let mut exhibit = Exhibit::of(replayed, archive.ledger)?;
+            if record.as_case().is_some() && !range.left_out.contains_key(&id) {
+                let mut exhibit = archive.for_the_reader(replayed)?;
                 exhibit.is_discounted = covered.is_empty();
+                for &place in &covered {
+                    if range.changes[place].row.case == Some(id) {
+                        range.changes[place].task = Some(exhibit.outcome.task.clone());
+                    }
+                }
                 range.reported.insert(id, exhibit.standing);
                 visit(&range.changes[place], place, exhibit)?;
             }
@@ -329,7 +335,7 @@ impl Change {
         if self.row.case == Some(case.id) {
             (self.requester, self.requester_key) =
                 (Some(case.person_name(case.operator)), Some(case.operator));
-            (self.task, self.decided) = (Some(case.terms().task.to_string()), Some(case.updated));
+            self.decided = Some(case.updated);
         }
     }
 }

@@ -68,10 +68,11 @@ pub fn xml(text: &str) -> String {
     escaped.replace('"', "&quot;").replace('\n', "&#10;").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-/// A cell that no spreadsheet takes for a formula.
+/// A cell that no spreadsheet takes for a formula, even one that splits it at a semicolon or a line's end.
 pub fn cell(text: &str) -> String {
-    let text = plain(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    static FORMULA: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(^|[;\n])([\s"]*[=+@-])"#).expect("a fixed pattern"));
+    FORMULA.replace_all(&plain(text), "$1'$2").into_owned()
 }
 
 /// Indented JSON. The characters that can act on a terminal, and that JSON would leave raw, are escaped too.

@@ -15,7 +15,7 @@ pub use history::{Commit, History};
 use crate::error::Result;
 use crate::events::{Digest, Identity, Oid, PublicKey, Ruling, display_as_stored};
 use crate::git::{Objects, Repo};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Topic};
 use crate::settings::{PROJECT_FILE, misnamed_project_file};
 use decision::{Facts, Line, Said, decide};
 use gather::{Fetch, Gatherer};
@@ -153,6 +153,19 @@ impl Gate<'_> {
                 "this clone has no trunk, so each signer with a list of records is taken to have retired"
                     .into(),
             );
+        }
+        let named: BTreeSet<&Digest> =
+            rows.iter().flat_map(|row| row.records.iter().chain(&row.case).chain(&row.stack)).collect();
+        for erasure in self.ledger.erasures(Topic::Heeded)? {
+            let ids: Vec<String> =
+                erasure.1.records.iter().filter(|id| named.contains(id)).map(Digest::short).collect();
+            if !ids.is_empty() {
+                warnings.push(format!(
+                    "some evidence of {} is gone. {}",
+                    ids.join(", "),
+                    crate::view::words::erasure(&erasure)
+                ));
+            }
         }
         let (open, grounds) = (rows.iter().all(|row| row.label != Label::Uncovered), decision.grounds);
         let (from, to) = (history.from.clone(), history.to.clone());

@@ -75,10 +75,8 @@ impl std::fmt::Display for Fault {
                     id.short()
                 )
             }
-            Self::Defect { case, finding, title, inherited_from } => {
-                // A pack repeats these words, and an inherited title may not leave with it.
-                let title =
-                    inherited_from.map_or(title.clone(), |origin| format!("from case {}", origin.short()));
+            Self::Defect { case, finding, title } => {
+                let title = title.as_deref().unwrap_or("from an earlier version");
                 format!(
                     "case {} found a defect in this tree that nobody has ruled out: {finding} {title}",
                     case.short()

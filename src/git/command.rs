@@ -35,7 +35,7 @@ const INHERITED: [&str; 13] = [
     "TRIBUNAL_KEY",
 ];
 
-const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+pub(super) const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 #[must_use]
 pub struct Git {

@@ -2,11 +2,13 @@
 
 mod command;
 pub mod diff;
+mod keeping;
 pub mod log;
 mod merging;
 mod objects;
 mod reading;
 mod remotes;
+mod snapshot;
 mod trees;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +17,7 @@ pub use command::Git;
 pub use merging::Transplant;
 pub use objects::{Objects, object_id};
 pub use reading::Change;
+pub use snapshot::Stray;
 pub use trees::Entry;
 
 use crate::error::{Context, Error, Result};

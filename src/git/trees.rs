@@ -1,11 +1,13 @@
 //! Making trees and comparing them.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use indicatif::HumanBytes;
+
+use super::command::MAX_OUTPUT_BYTES;
 use super::{Git, Repo, nul_separated, parse_id};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::events::Oid;
 
 const SUBMODULE_MODE: &str = "160000";
@@ -34,34 +36,6 @@ impl Entry {
 }
 
 impl Repo {
-    /// The tree that `git add --all` would commit, leaving out `skipped` paths.
-    pub fn snapshot(&self, skipped: &[String]) -> Result<Oid> {
-        let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
-        let (theirs, ours) = (self.git_dir.join("index"), scratch.path().join("index"));
-        if let Ok(written) = fs::metadata(&theirs).and_then(|index| index.modified()) {
-            // Git rereads files that are as new as the index, so the copy must keep its time.
-            let copied = fs::copy(&theirs, &ours).and_then(|_| File::options().write(true).open(&ours));
-            copied.and_then(|copy| copy.set_modified(written)).or_fail("cannot copy git's index")?;
-        }
-        let git = || self.git().env("GIT_INDEX_FILE", &ours);
-        git()
-            .args(["-c", "core.safecrlf=false", "add", "--all", "--", "."])
-            .args(self.excluded(skipped)?)
-            .run()?;
-        git().arg("write-tree").id()
-    }
-
-    /// Pathspecs for `skipped`. `git add` refuses one that names an ignored path, even to exclude it.
-    fn excluded(&self, skipped: &[String]) -> Result<Vec<String>> {
-        let mut excluded = Vec::new();
-        for path in skipped {
-            if self.git().args(["check-ignore", "--quiet", "--", path]).answer()?.is_none() {
-                excluded.push(format!(":(exclude,literal){path}"));
-            }
-        }
-        Ok(excluded)
-    }
-
     /// `tree` with `paths` as they now are on disk, or without them.
     pub fn with_paths(&self, tree: &Oid, paths: &[String], from_disk: bool) -> Result<Oid> {
         let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
@@ -74,23 +48,14 @@ impl Repo {
         git().arg("write-tree").id()
     }
 
-    /// The trees of every commit on a branch or tag.
-    pub fn committed_trees(&self) -> Result<BTreeSet<Oid>> {
-        let head = self.find_commit("HEAD")?;
-        if head.is_none() {
+    /// The trees of these commits and of their ancestors.
+    pub fn trees_up_to(&self, tips: &[Oid]) -> Result<BTreeSet<Oid>> {
+        if tips.is_empty() {
             return Ok(BTreeSet::new());
         }
-        let all = [
-            "rev-list",
-            "--no-commit-header",
-            "--format=%T",
-            "--branches",
-            "--tags",
-            "--remotes",
-            "HEAD",
-            "--",
-        ];
-        self.git().args(all).text()?.lines().map(parse_id).collect()
+        let tips: String = tips.iter().map(|tip| format!("{tip}\n")).collect();
+        let list = ["rev-list", "--no-commit-header", "--format=%T", "--stdin"];
+        self.git().args(list).input(tips).text()?.lines().map(parse_id).collect()
     }
 
     pub fn entries(&self, tree: &Oid) -> Result<Vec<Entry>> {
@@ -127,7 +92,45 @@ impl Repo {
     /// The change as a unified diff, without `concealed` files.
     pub fn patch(&self, base: &Oid, tree: &Oid, concealed: &[String]) -> Result<Vec<u8>> {
         let excluded = concealed.iter().map(|path| format!(":(exclude,literal){path}"));
-        self.diff_tree(&["-p", "--src-prefix=a/", "--dst-prefix=b/"], base, tree).args(excluded).bytes()
+        let patch =
+            self.diff_tree(&["-p", "--src-prefix=a/", "--dst-prefix=b/"], base, tree).args(excluded).bytes();
+        patch.or_else(|error| self.require_a_small_diff(base, tree).and(Err(error)))
+    }
+
+    /// Refuses a change whose diff is over the limit, and names its largest files.
+    pub fn require_a_small_diff(&self, base: &Oid, tree: &Oid) -> Result<()> {
+        let raw = self.diff_tree(&["--raw", "--no-abbrev"], base, tree).text()?;
+        let mut asked = String::new();
+        for (label, path) in raw.lines().filter_map(|line| line.split_once('\t')) {
+            asked.extend(label.split(' ').skip(2).take(2).map(|id| format!("{id} {path}\n")));
+        }
+        let sizes = self
+            .git_on_objects()
+            .args(["cat-file", "--batch-check=%(objectsize) %(rest)"])
+            .input(asked)
+            .text()?;
+        let mut files: BTreeMap<&str, u64> = BTreeMap::new();
+        for (size, path) in
+            sizes.lines().filter_map(|line| line.split_once(' ')).filter(|(_, rest)| *rest != "missing")
+        {
+            *files.entry(path).or_default() += size.parse().unwrap_or(0);
+        }
+        // Each line of a diff has one byte more than in its file. Large files may yet be binary, or hardly changed.
+        if 2 * files.values().sum::<u64>() <= MAX_OUTPUT_BYTES
+            || self.diff_tree(&["-p"], base, tree).run().is_ok()
+        {
+            return Ok(());
+        }
+        let mut files = Vec::from_iter(files);
+        files.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
+        let largest: Vec<String> =
+            files.iter().take(5).map(|(path, size)| format!("{path} ({})", HumanBytes(*size))).collect();
+        Err(Error::input(format!(
+            "the diff is over {}; its largest files are {}",
+            HumanBytes(MAX_OUTPUT_BYTES),
+            largest.join(", ")
+        ))
+        .hint("keep generated files out of the change, or review it in parts"))
     }
 
     /// The entries of `tree` that differ from `base`'s. One that was deleted has mode 000000.
@@ -157,14 +160,9 @@ impl Repo {
             }
         }
         if changes.len() != pairs.len() {
-            return Err(crate::error::Error::failure("git diff-tree gave an unexpected answer"));
+            return Err(Error::failure("git diff-tree gave an unexpected answer"));
         }
         Ok(changes)
-    }
-
-    /// Keeps a judged tree from being collected.
-    pub fn keep(&self, tree: &Oid) -> Result<()> {
-        self.git().args(["update-ref", &format!("refs/tribunal/trees/{tree}"), tree.as_str()]).run()
     }
 
     pub fn commit_tree(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {

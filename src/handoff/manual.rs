@@ -14,8 +14,8 @@ use crate::ledger::Blobs;
 use crate::rules::{Case, answer_fault};
 use crate::run::Session;
 use crate::run::clerk::look_up;
+use crate::secrets::Mask;
 use crate::settings::{parse_toml, read_text};
-use crate::wall::secrets::Mask;
 use crate::workspace::write_file;
 
 const EVIDENCE: &str = "evidence = [{ path = \"\", line = 1, quote = '' }]";

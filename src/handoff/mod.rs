@@ -16,7 +16,7 @@ pub use submit::submit;
 
 use crate::agent::Brief;
 use crate::error::{Context, Error, Result};
-use crate::events::{Agent, Checked, Digest, Oid, WorkspaceTerms, to_json};
+use crate::events::{Agent, Check, Checked, Content, Digest, Oid, WorkspaceTerms, to_json};
 use crate::ledger::{Base64, Envelope, Parcel};
 use crate::rules::{Case, Next, Task};
 use crate::run::{Session, brief};
@@ -87,7 +87,13 @@ pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str
         let (name, trees, work) = match task {
             Task::Check => {
                 let trees = case.tree().into_iter().chain([&terms.base]).cloned().collect();
-                ("checks".to_owned(), trees, Work::Checks(session.ledger.parcel(case.id, &|_| Ok(true))?))
+                // The checks need their commands, the task and the scripts, and no earlier round's code.
+                let hidden: Vec<Digest> = terms.checks.iter().map(Check::command_digest).collect();
+                let is_needed = |digest, content| {
+                    matches!(content, Content::Text | Content::Inherited(_) | Content::Prompts)
+                        || hidden.contains(&digest)
+                };
+                ("checks".to_owned(), trees, Work::Checks(session.ledger.parcel(case.id, &is_needed)?))
             }
             Task::Await(id) => {
                 let Some((dispatch, seat)) = away(id) else { continue };

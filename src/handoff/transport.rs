@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::events::{Digest, Oid};
 use crate::git::Repo;
 use crate::ledger::Base64;
-use crate::wall::secrets::without_password;
+use crate::secrets::without_password;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +56,7 @@ impl Transport {
         }
         let commit = commit.ok_or_else(|| Error::failure("there is no tree to send"))?;
         let reference = format!("refs/tribunal/handoff/{}", Digest::of(commit.as_str()).short());
-        repo.push(remote, &format!("{commit}:{reference}"))?;
+        repo.push(remote, &commit, &reference, None)?;
         let url = repo.address_of(remote)?;
         let url = repo
             .root

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Ledger;
 use crate::error::{Error, Result};
 use crate::events::{
-    Body, Carry, Citation, Digest, Examination, Oid, Repro, ScriptRun, Sharing, Terms, Verified,
+    BlobCount, Body, Carry, Citation, Content, Digest, Examination, Oid, Repro, ScriptRun, Terms, Verified,
 };
 use crate::git::object_id;
 use crate::rules::citation::labels;
@@ -23,9 +23,10 @@ pub struct Audit {
     pub blobs: u64,
     pub citations: u64,
     pub verdicts: u64,
-    /// Prompts, raw agent output, hidden checks and texts that stayed with the sender.
+    /// Blobs that stayed with the sender, or were pruned or erased.
     pub withheld_blobs: u64,
-    /// Citations whose quote is withheld, or whose file holds a secret or is very large.
+    pub withheld: BlobCount,
+    /// Citations whose quote or file is withheld, or whose file holds a secret or is very large.
     pub unchecked_citations: u64,
 }
 
@@ -36,6 +37,7 @@ impl std::ops::AddAssign for Audit {
         self.citations += other.citations;
         self.verdicts += other.verdicts;
         self.withheld_blobs += other.withheld_blobs;
+        self.withheld += other.withheld;
         self.unchecked_citations += other.unchecked_citations;
     }
 }
@@ -61,19 +63,25 @@ impl<'a> Auditor<'a> {
     pub fn check(&mut self, before: Option<&Record>, event: &Verified) -> Result<()> {
         self.audit.events += 1;
         let mut unread = event.body.files();
-        event.body.clone().each_text(&mut |text, sharing| match (text.blob(), text.text()) {
+        event.body.clone().each_text(&mut |text, content| match (text.blob(), text.text()) {
             // The ledger has checked it against its digest.
             (Some(_), Some(_)) => self.audit.blobs += 1,
-            (blob, _) => unread.extend(blob.map(|blob| (blob, sharing))),
+            (blob, _) => unread.extend(blob.map(|blob| (blob, content))),
         });
-        for (digest, sharing) in unread {
+        for (digest, content) in unread {
             if !self.blobs.contains_key(&digest) {
                 let blob = self.ledger.shared_blob(digest)?.map(Rc::from);
-                *(if blob.is_some() { &mut self.audit.blobs } else { &mut self.audit.withheld_blobs }) += 1;
+                if blob.is_some() {
+                    self.audit.blobs += 1;
+                } else if content == Content::Prompts
+                    || (content.is_evidence() && !self.ledger.may_lack(event.case_id(), digest)?)
+                {
+                    return Err(Error::failure(format!("its blob {} is missing", digest.short())));
+                } else {
+                    self.audit.withheld_blobs += 1;
+                    self.audit.withheld.add(content);
+                }
                 self.blobs.insert(digest, blob);
-            }
-            if sharing == Sharing::Evidence {
-                self.read(digest)?;
             }
         }
         match (&event.body, before.and_then(Record::as_case)) {
@@ -91,21 +99,20 @@ impl<'a> Auditor<'a> {
         }
     }
 
-    fn read(&self, digest: Digest) -> Result<Rc<[u8]>> {
-        let blob = self.blobs.get(&digest).cloned().flatten();
-        blob.ok_or_else(|| Error::failure(format!("its blob {} is missing", digest.short())))
+    /// None where it is withheld.
+    fn read(&self, digest: Digest) -> Option<Rc<[u8]>> {
+        self.blobs.get(&digest).cloned().flatten()
     }
 
     fn check_script(&self, repro: Option<&Repro>, script: &ScriptRun) -> Result<()> {
-        if repro.is_some_and(|repro| repro.shows.text().is_none()) {
-            return require(
-                !script.fired || script.run.exit.is_some_and(|code| code != 0),
-                "a script that passed fired",
-            );
-        }
-        let output = self.read(script.run.output)?;
-        let fired = repro.map(|repro| fires(repro, script.run.exit, &output));
-        require(fired == Some(script.fired), "a script's output does not bear out its recorded result")
+        let holds = match (repro, self.read(script.run.output)) {
+            (None, _) => false,
+            (Some(repro), Some(output)) if repro.shows.text().is_some() => {
+                fires(repro, script.run.exit, &output) == script.fired
+            }
+            _ => !script.fired || script.run.exit.is_some_and(|code| code != 0),
+        };
+        require(holds, "a script's output does not bear out its recorded result")
     }
 
     fn check_examination(&mut self, case: &Case, examination: &Examination) -> Result<()> {
@@ -116,19 +123,24 @@ impl<'a> Auditor<'a> {
             }
         }
         for &digest in &examination.objects {
-            if !self.objects.contains_key(&digest) {
-                let object = self.read(digest)?;
+            if !self.objects.contains_key(&digest)
+                && let Some(object) = self.read(digest)
+            {
                 let content = object.splitn(2, |&byte| byte == 0).nth(1).unwrap_or_default();
                 self.objects
                     .insert(digest, (object_id(&object, case.terms().base.is_sha256()), content.into()));
             }
         }
-        let objects = examination.objects.iter().map(|digest| self.objects[digest].clone()).collect();
-        let mut shelf = Recorded { auditor: self, objects, omitted: &examination.omitted };
+        let objects =
+            examination.objects.iter().filter_map(|digest| self.objects.get(digest).cloned()).collect();
+        let is_whole = examination.objects.iter().all(|digest| self.objects.contains_key(digest));
+        let mut shelf = Recorded { auditor: self, objects, omitted: &examination.omitted, is_whole };
+        let texts = case.terms().criteria.iter().map(|criterion| &criterion.text).chain([&case.terms().task]);
+        let lacks_the_task = texts.into_iter().any(|text| text.text().is_none());
         let mut locator = Locator::new(case, &tried.workspace, &mut shelf);
         let mut unchecked = 0;
         for (citation, recorded) in tried.answer.citations().into_iter().zip(&examination.places) {
-            if citation.quote.text().is_none() {
+            if citation.quote.text().is_none() || (lacks_the_task && citation.path.contains("@task")) {
                 unchecked += 1;
                 continue;
             }
@@ -187,18 +199,23 @@ struct Recorded<'a> {
     auditor: &'a Auditor<'a>,
     objects: HashMap<Oid, Rc<[u8]>>,
     omitted: &'a [Oid],
+    /// None of them is withheld.
+    is_whole: bool,
 }
 
 impl Shelf for Recorded<'_> {
-    /// None for a file that the clerk said it left out.
+    /// None for a file that is withheld, or that the clerk said it left out.
     type Error = Option<Error>;
 
     fn object(&mut self, id: &Oid) -> Result<Rc<[u8]>, Self::Error> {
         let missing = || Error::failure(format!("the cited git object {} is not in the record", id.short()));
-        self.objects.get(id).cloned().ok_or_else(|| (!self.omitted.contains(id)).then(missing))
+        self.objects
+            .get(id)
+            .cloned()
+            .ok_or_else(|| (self.is_whole && !self.omitted.contains(id)).then(missing))
     }
 
     fn blob(&mut self, digest: Digest) -> Result<Rc<[u8]>, Self::Error> {
-        self.auditor.read(digest).map_err(Some)
+        self.auditor.read(digest).ok_or(None)
     }
 }

@@ -13,7 +13,8 @@ use super::read::bytes;
 use super::{Blobs, Ledger, Stored, Writer};
 use crate::error::{Context, Error, Result};
 use crate::events::{
-    Body, Digest, EVENT_MEDIA_TYPE, PublicKey, SecretKey, Sharing, Signed, Verifier, dsse_message, to_json,
+    Body, Content, Digest, EVENT_MEDIA_TYPE, Event, Oid, PublicKey, SecretKey, Signed, Verifier,
+    dsse_message, to_json,
 };
 use crate::rules::{Case, Record};
 
@@ -142,6 +143,27 @@ impl Parcel {
     pub fn id(&self) -> Option<Digest> {
         self.events.first().map(Signed::id)
     }
+
+    /// The trees whose diffs it has, and their base.
+    pub fn shown_trees(&self) -> Vec<Oid> {
+        let (mut base, mut trees) = (None, Vec::new());
+        // Most events are neither, and are not parsed again.
+        let is_wanted = |signed: &&Signed| {
+            [&b"\"offered\""[..], b"\"frozen\""]
+                .iter()
+                .any(|kind| memchr::memmem::find(&signed.body, kind).is_some())
+        };
+        for signed in self.events.iter().filter(is_wanted) {
+            match serde_json::from_slice::<Event>(&signed.body).map(|event| event.body) {
+                Ok(Body::Frozen(frozen)) => base = Some(frozen.terms.base),
+                Ok(Body::Offered(offer)) if self.blobs.0.contains_key(&offer.diff) => {
+                    trees.extend(base.take().into_iter().chain([offer.tree]));
+                }
+                _ => {}
+            }
+        }
+        trees
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -195,16 +217,22 @@ pub struct Imported {
     pub forked: BTreeSet<Digest>,
     /// Records from a newer tribunal, which were left out.
     pub newer: BTreeSet<Digest>,
+    /// Records that lost blobs to an erasure.
+    pub erased: BTreeSet<Digest>,
+    /// Erasures that were not carried out, since no approver signed them.
+    pub unheeded: BTreeSet<Digest>,
 }
 
 impl Ledger {
-    /// A record for sending, with its evidence and texts, and those other blobs that `may_leave`.
-    pub fn parcel(&self, id: Digest, may_leave: &dyn Fn(Sharing) -> Result<bool>) -> Result<Parcel> {
-        let (events, mut parcel) = (self.events(id)?, Parcel::default());
+    /// A record for sending, with those of its blobs that `may_leave` and were never erased.
+    pub fn parcel(&self, id: Digest, may_leave: &dyn Fn(Digest, Content) -> bool) -> Result<Parcel> {
+        let (events, erased, mut parcel) = (self.events(id)?, self.erased()?, Parcel::default());
         self.fold_whole(id, &events, |_, event| {
-            for (digest, sharing) in event.body.blobs() {
-                let is_own = matches!(sharing, Sharing::Evidence | Sharing::Text);
-                if !parcel.blobs.0.contains_key(&digest) && (is_own || may_leave(sharing)?) {
+            for (digest, content) in event.body.blobs() {
+                if !parcel.blobs.0.contains_key(&digest)
+                    && may_leave(digest, content)
+                    && !erased.contains(&digest)
+                {
                     parcel.blobs.0.extend(self.shared_blob(digest)?.map(|blob| (digest, blob)));
                 }
             }
@@ -237,19 +265,22 @@ impl Ledger {
     }
 
     /// Takes in all of `parcels` or none. Each is replayed in full before the transaction commits.
-    pub fn import(&self, parcels: impl Iterator<Item = Result<Parcel>>) -> Result<Imported> {
+    /// `source` names the remote or file that they come from.
+    pub fn import(&self, parcels: impl Iterator<Item = Result<Parcel>>, source: &str) -> Result<Imported> {
         self.write(|writer| {
             let (mut imported, mut grown) = (Imported::default(), BTreeSet::new());
             for parcel in parcels {
-                let parcel = parcel?;
+                let mut parcel = parcel?;
                 let id = parcel.id().ok_or_else(|| Error::failure("a record has no events"))?;
                 if parcel.is_newer() {
                     self.skip(id, &parcel)?;
                     imported.newer.insert(id);
                     continue;
                 }
-                let before = imported.events;
+                let (before, shown) = (imported.events, parcel.shown_trees());
+                parcel.blobs.0.retain(|digest, _| !writer.erased.contains(digest));
                 writer.take_in(id, &parcel, &mut imported).map_err(|error| refused(id, error))?;
+                self.note_shared(id, &shown, source)?;
                 grown.extend((imported.events > before).then_some(id));
             }
             // Only now, since a carry or a slice may come before the case that it names.

@@ -111,6 +111,7 @@ impl Checkpoint {
 }
 
 pub(super) struct Keeper {
+    pub home: PathBuf,
     file: PathBuf,
     key: SecretKey,
 }
@@ -178,12 +179,12 @@ impl Ledger {
 
     /// From now on, every write leaves a checkpoint under `home`. Call [`Self::require_whole`] first.
     pub fn keep_checkpoints(&mut self, home: &Path, key: &SecretKey) -> Result<()> {
-        self.keeper = Some(Keeper { file: self.kept_file(home)?, key: key.clone() });
+        self.keeper = Some(Keeper { home: home.into(), file: self.kept_file(home)?, key: key.clone() });
         Ok(())
     }
 
     pub fn keep_checkpoint(&self) -> Result<()> {
-        let Some(Keeper { file, key }) = &self.keeper else { return Ok(()) };
+        let Some(Keeper { file, key, .. }) = &self.keeper else { return Ok(()) };
         let (note, folder) = (self.checkpoint()?.sign(key), file.parent().unwrap_or(file));
         let write = || {
             fs::create_dir_all(folder)?;

@@ -5,6 +5,8 @@
 mod audit;
 mod bundle;
 mod checkpoint;
+mod erasure;
+mod journal;
 pub mod merkle;
 mod newer;
 mod read;
@@ -14,6 +16,7 @@ mod topics;
 mod write;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -25,6 +28,7 @@ use rustix::fs::{Access, access};
 pub use audit::Audit;
 pub use bundle::{Base64, Envelope, Imported, NOTHING_IMPORTED, Parcel, read_bundle, write_bundle};
 pub use checkpoint::Checkpoint;
+pub use journal::Loss;
 pub use read::Stored;
 pub use replay::{Replayed, Summary};
 pub use topics::Topic;
@@ -46,6 +50,8 @@ pub struct Ledger {
     format: usize,
     verifier: RefCell<Verifier>,
     keeper: Option<checkpoint::Keeper>,
+    /// The blobs and texts that read as withheld for now.
+    veil: RefCell<BTreeSet<Digest>>,
 }
 
 impl Ledger {
@@ -84,6 +90,7 @@ impl Ledger {
             format: MIGRATIONS.len(),
             verifier: RefCell::default(),
             keeper: None,
+            veil: RefCell::default(),
         })
     }
 
@@ -119,7 +126,11 @@ impl Ledger {
         }
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF")?;
         let path = path.canonicalize().or_fail(path.display())?;
-        Ok(Self { db, path, format, verifier: RefCell::default(), keeper: None })
+        Ok(Self { db, path, format, verifier: RefCell::default(), keeper: None, veil: RefCell::default() })
+    }
+
+    pub fn is_of_format_1(&self) -> bool {
+        self.format == 1
     }
 
     pub fn path(&self) -> &Path {

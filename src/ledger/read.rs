@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, Params, Row};
 use super::merkle::{Hash, Subtrees};
 use super::{Ledger, Topic};
 use crate::error::{Error, Result};
-use crate::events::{Blobs, Body, Digest, Event, Oid, Signed, Verified};
+use crate::events::{BlobCount, Blobs, Body, Digest, Event, Oid, Signed, Verified, WITHHELD};
 use crate::git::object_id;
 use crate::rules::{Case, Next, Record};
 
@@ -180,9 +180,14 @@ impl Ledger {
 
     /// Reads each text from `at_hand` or from the ledger. One that is in neither stays withheld.
     pub(super) fn fill_texts(&self, event: &mut Verified, at_hand: &Blobs) -> Result<()> {
-        let mut result = Ok(());
+        let (mut result, veil) = (Ok(()), self.veil.borrow());
         event.fill_texts(&mut |text| {
-            let Some(digest) = text.blob() else { return };
+            let Some(digest) = text.blob() else {
+                if !veil.is_empty() && veil.contains(&text.name()) {
+                    text.withhold();
+                }
+                return;
+            };
             match at_hand
                 .0
                 .get(&digest)
@@ -250,7 +255,7 @@ impl Ledger {
     pub fn case(&self, id: Digest) -> Result<Case> {
         let not_a_case = || {
             Error::input(format!(
-                "{} is a carry, an override, an approval or a list of records, not a case",
+                "{} is a record of its own, such as a carry or an approval, and not a case",
                 id.short()
             ))
         };
@@ -263,7 +268,34 @@ impl Ledger {
             .ok_or_else(|| Error::failure(format!("its blob {} is missing", digest.short())))
     }
 
+    /// Runs `work` as if the blobs and texts in `withheld` were not here.
+    pub fn without<T>(&self, withheld: &BTreeSet<Digest>, work: impl FnOnce() -> T) -> T {
+        let before = self.veil.replace(withheld.clone());
+        let done = work();
+        self.veil.replace(before);
+        done
+    }
+
+    /// Those of a record's blobs that are not here.
+    pub fn absent(&self, id: Digest) -> Result<BlobCount> {
+        let (mut absent, mut seen) = (BlobCount::default(), BTreeSet::new());
+        for (digest, content) in self.glance(id)?.iter().flat_map(Body::blobs) {
+            if seen.insert(digest) && !self.has_blob(digest)? {
+                absent.add(content);
+            }
+        }
+        Ok(absent)
+    }
+
+    pub fn has_blob(&self, digest: Digest) -> Result<bool> {
+        let mut query = self.db.prepare_cached("SELECT 1 FROM blobs WHERE digest = ? AND bytes NOTNULL")?;
+        Ok(!self.veil.borrow().contains(&digest) && query.exists([digest.0])?)
+    }
+
     fn find_blob(&self, digest: Digest) -> Result<Option<Option<Vec<u8>>>> {
+        if self.veil.borrow().contains(&digest) {
+            return Ok(Some(None));
+        }
         let mut query = self.db.prepare_cached("SELECT bytes FROM blobs WHERE digest = ?")?;
         let read = |row: &Row| {
             Ok((row.get_ref(0)? != rusqlite::types::ValueRef::Null).then(|| bytes(row, 0).to_vec()))
@@ -278,8 +310,9 @@ impl Ledger {
 
     pub fn blob(&self, digest: Digest) -> Result<Vec<u8>> {
         self.shared_blob(digest)?.ok_or_else(|| {
-            Error::failure(format!("blob {} was withheld when its case was shared", digest.short()))
-                .hint("go on where the case was run, or share it from there with `--everything`")
+            Error::failure(format!("blob {} was withheld or erased", digest.short())).hint(
+                "go on where the case was run, share it from there with `--everything`, or `review` afresh",
+            )
         })
     }
 
@@ -300,8 +333,14 @@ impl Ledger {
         Ok(objects)
     }
 
-    pub fn text(&self, digest: Digest) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.blob(digest)?).into_owned())
+    /// None where it was withheld.
+    pub fn text(&self, digest: Digest) -> Result<Option<String>> {
+        Ok(self.shared_blob(digest)?.map(|blob| String::from_utf8_lossy(&blob).into_owned()))
+    }
+
+    /// For showing.
+    pub fn text_or_note(&self, digest: Digest) -> Result<String> {
+        Ok(self.text(digest)?.unwrap_or_else(|| WITHHELD.into()))
     }
 }
 

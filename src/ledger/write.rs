@@ -1,10 +1,12 @@
 //! Appending. Every event passes the rules inside the transaction that stores it.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use rusqlite::{Transaction, TransactionBehavior, params};
 
-use super::Ledger;
 use super::merkle::Frontier;
+use super::{Ledger, Topic};
 use crate::error::{Error, Result};
 use crate::events::{Blobs, Body, Digest, Link, SecretKey, Signed, Verified};
 use crate::rules::{Case, Next, Record};
@@ -13,6 +15,7 @@ use crate::rules::{Case, Next, Record};
 pub struct Writer<'a> {
     pub(super) ledger: &'a Ledger,
     tree: Frontier,
+    pub(super) erased: BTreeSet<Digest>,
     /// The time that new events carry.
     pub time: DateTime<Utc>,
 }
@@ -21,8 +24,12 @@ impl Ledger {
     /// Runs `work` as one transaction. When this returns `Ok`, all of it is on disk; otherwise none is.
     pub fn write<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        let done =
-            work(&mut Writer { ledger: self, tree: Frontier::load(self.size()?, self)?, time: Utc::now() })?;
+        let done = work(&mut Writer {
+            ledger: self,
+            tree: Frontier::load(self.size()?, self)?,
+            erased: self.erased()?,
+            time: Utc::now(),
+        })?;
         transaction.commit()?;
         self.keep_checkpoint()?;
         Ok(done)
@@ -30,7 +37,8 @@ impl Ledger {
 
     /// Starts a record.
     pub fn start(&self, key: &SecretKey, body: Body, blobs: &Blobs) -> Result<Record> {
-        self.write(|writer| writer.start(key, body, blobs))
+        let record = self.write(|writer| writer.start(key, body, blobs))?;
+        self.note_unsent(record.id()).map(|()| record)
     }
 
     /// Puts back those of a case's frozen blobs that were withheld when it came here.
@@ -147,7 +155,6 @@ impl Writer<'_> {
         may_withhold: bool,
     ) -> Result<()> {
         let db = &self.ledger.db;
-        self.store_blobs(event, blobs, may_withhold)?;
         let hashes = self.tree.push(&signed.body);
         let seq = self.tree.size as i64;
         if event.case.is_none() {
@@ -158,6 +165,7 @@ impl Writer<'_> {
                 charter
             ])?;
         }
+        self.store_blobs(event, blobs, may_withhold)?;
         let opened = self.ledger.opened(event.case_id())?;
         let row = params![seq, signed.body, signed.signature, opened, hashes.as_flattened()];
         db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
@@ -171,10 +179,16 @@ impl Writer<'_> {
     /// Stores those of `blobs` that `event` names, and no others.
     pub(super) fn store_blobs(&self, event: &Verified, blobs: &Blobs, may_withhold: bool) -> Result<()> {
         let sql = "INSERT INTO blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = ?2 WHERE bytes ISNULL AND ?2 NOTNULL";
-        for (digest, _) in event.body.blobs() {
+        for (digest, content) in event.body.blobs() {
+            if self.erased.contains(&digest) {
+                self.ledger.list_under(Topic::Erased, event.case_id())?;
+            }
             match blobs.0.get(&digest) {
                 None if !may_withhold => drop(self.ledger.shared_blob(digest)?),
                 bytes => drop(self.ledger.db.prepare_cached(sql)?.execute(params![digest.0, bytes])?),
+            }
+            if may_withhold && content.is_evidence() && !blobs.0.contains_key(&digest) {
+                self.ledger.list_under(Topic::Partial, event.case_id())?;
             }
         }
         Ok(())

@@ -219,7 +219,12 @@ impl Case {
                 let word = Word::new(id, event.author, event.time, &decision.speaker, &decision.reason);
                 self.take_decision(DecisionRecord { word, decision })?;
             }
-            Body::Frozen(_) | Body::Carried(_) | Body::Excepted(_) | Body::Approved(_) | Body::Retired(_) => {
+            Body::Frozen(_)
+            | Body::Carried(_)
+            | Body::Excepted(_)
+            | Body::Approved(_)
+            | Body::Retired(_)
+            | Body::Erased(_) => {
                 return Err("this kind of event can only be a first one".into());
             }
         }

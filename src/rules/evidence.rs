@@ -94,20 +94,28 @@ pub fn id_in<S: Shelf>(shelf: &mut S, root: &Oid, path: &str) -> Result<Option<O
     Ok((mode & 0o170_000 == 0o100_000).then_some(id))
 }
 
-const TREE_MODE: u32 = 0o40_000;
+pub const TREE_MODE: u32 = 0o40_000;
+
+fn entry(tree: &[u8], name: &str, is_sha256: bool) -> Option<(u32, Oid)> {
+    let (mode, _, id) =
+        raw_entries(tree, is_sha256).find(|entry| String::from_utf8_lossy(entry.1) == name)?;
+    Some((mode, Oid::from_hash(id)))
+}
+
+/// The mode, name and id of each entry of a git tree.
+pub fn entries(tree: &[u8], is_sha256: bool) -> impl Iterator<Item = (u32, &[u8], Oid)> {
+    raw_entries(tree, is_sha256).map(|(mode, name, id)| (mode, name, Oid::from_hash(id)))
+}
 
 /// A git tree is a run of `mode name\0` and raw object id.
-fn entry(mut tree: &[u8], name: &str, is_sha256: bool) -> Option<(u32, Oid)> {
-    let id_length = if is_sha256 { 32 } else { 20 };
-    loop {
+fn raw_entries(mut tree: &[u8], is_sha256: bool) -> impl Iterator<Item = (u32, &[u8], &[u8])> {
+    std::iter::from_fn(move || {
         let (label, rest) = tree.split_at(tree.iter().position(|&byte| byte == 0)?);
-        let (id, rest) = rest[1..].split_at_checked(id_length)?;
-        let (mode, entry_name) = label.split_at(label.iter().position(|&byte| byte == b' ')?);
-        if String::from_utf8_lossy(&entry_name[1..]) == name {
-            return Some((u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?, Oid::from_hash(id)));
-        }
+        let (id, rest) = rest[1..].split_at_checked(if is_sha256 { 32 } else { 20 })?;
+        let (mode, name) = label.split_at(label.iter().position(|&byte| byte == b' ')?);
         tree = rest;
-    }
+        Some((u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?, &name[1..], id))
+    })
 }
 
 /// A script fires when it exits non-zero in time and its output contains `shows`.

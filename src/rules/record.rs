@@ -2,7 +2,7 @@
 
 use super::{Case, Refusal, require};
 use crate::events::{
-    Approval, Body, Carry, Digest, Exception, Oid, Prose, PublicKey, Retirement, Verified, Word,
+    Approval, Body, Carry, Digest, Erasure, Exception, Oid, Prose, PublicKey, Retirement, Verified, Word,
 };
 
 #[derive(Debug, Clone)]
@@ -12,6 +12,7 @@ pub enum Record {
     Exception(Word, Box<Exception>),
     Approval(Word, Box<Approval>),
     Retirement(Word, Box<Retirement>),
+    Erasure(Word, Box<Erasure>),
 }
 
 impl Record {
@@ -28,6 +29,7 @@ impl Record {
             Body::Excepted(one) => Ok(Self::Exception(word(&one.speaker, &one.reason)?, Box::new(one))),
             Body::Approved(one) => Ok(Self::Approval(word(&one.speaker, &one.reason)?, one)),
             Body::Retired(one) => Ok(Self::Retirement(word(&one.speaker, &one.reason)?, one)),
+            Body::Erased(one) => Ok(Self::Erasure(word(&one.speaker, &one.reason)?, one)),
             other => Err(format!("a case cannot start with `{}`", other.kind())),
         }
     }
@@ -45,7 +47,10 @@ impl Record {
         match self {
             Self::Case(case) => case.id,
             Self::Carry { id, .. } => *id,
-            Self::Exception(word, _) | Self::Approval(word, _) | Self::Retirement(word, _) => word.hand.event,
+            Self::Exception(word, _)
+            | Self::Approval(word, _)
+            | Self::Retirement(word, _)
+            | Self::Erasure(word, _) => word.hand.event,
         }
     }
 
@@ -54,7 +59,10 @@ impl Record {
         match self {
             Self::Case(case) => case.operator,
             Self::Carry { author, .. } => *author,
-            Self::Exception(word, _) | Self::Approval(word, _) | Self::Retirement(word, _) => word.hand.key,
+            Self::Exception(word, _)
+            | Self::Approval(word, _)
+            | Self::Retirement(word, _)
+            | Self::Erasure(word, _) => word.hand.key,
         }
     }
 
@@ -65,7 +73,7 @@ impl Record {
             Self::Carry { carry, .. } => vec![&carry.tree],
             Self::Exception(_, exception) => vec![&exception.tree],
             Self::Approval(_, approval) => vec![&approval.tree],
-            Self::Retirement(..) => Vec::new(),
+            Self::Retirement(..) | Self::Erasure(..) => Vec::new(),
         }
     }
 
@@ -79,7 +87,7 @@ impl Record {
                 judged.flat_map(|artifact| &artifact.offer.earlier).copied().chain(previous).collect()
             }
             Self::Carry { carry, .. } => [&carry.earlier[..], &carry.stack, &[carry.from]].concat(),
-            Self::Exception(..) | Self::Approval(..) | Self::Retirement(..) => Vec::new(),
+            Self::Exception(..) | Self::Approval(..) | Self::Retirement(..) | Self::Erasure(..) => Vec::new(),
         }
     }
 
@@ -88,7 +96,10 @@ impl Record {
         match self {
             Self::Case(case) => case.decisions.iter().map(|made| &made.word).collect(),
             Self::Carry { .. } => Vec::new(),
-            Self::Exception(word, _) | Self::Approval(word, _) | Self::Retirement(word, _) => vec![word],
+            Self::Exception(word, _)
+            | Self::Approval(word, _)
+            | Self::Retirement(word, _)
+            | Self::Erasure(word, _) => vec![word],
         }
     }
 

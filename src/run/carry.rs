@@ -239,6 +239,9 @@ impl Session<'_> {
         let what = format!("running the checks of case {} on {}", case.id.short(), commit.id.short());
         (self.progress)(Progress::Began { who: None, what });
         let whole = self.ledger.case(case.id)?;
+        for defect in whole.scripts_due().filter(|defect| defect.claim.is_unreadable()) {
+            self.note(format!("The script of {} is withheld, so it does not run on the new base", defect.id));
+        }
         let checked =
             Clerk::new(&site, &self.ledger, &whole, (onto, &commit.tree), self.progress).check().await;
         (self.progress)(Progress::Ended { who: None, how: None });

@@ -9,11 +9,11 @@ use crate::error::{Error, Result};
 use crate::events::{Body, Offer, Oid, SecretKey};
 use crate::gate::decision::{Distrust, decide};
 use crate::gate::gather::Gatherer;
-use crate::git::{Change, Objects, Repo, log};
+use crate::git::{Change, Objects, Repo, diff, log};
 use crate::ledger::{Blobs, Ledger};
 use crate::rules::Case;
+use crate::secrets::Mask;
 use crate::view::words;
-use crate::wall::secrets::Mask;
 
 const MAX_TRAIL: usize = 1000;
 
@@ -59,6 +59,9 @@ impl<'a> Offering<'a> {
         candidate: &'a Candidate,
     ) -> Result<Self> {
         let change = repo.change(&case.terms().base, &candidate.tree, &case.terms().concealed)?;
+        mask.spare_words(|word| {
+            Ok(repo.mentions(&candidate.tree, word)? || repo.mentions(&case.terms().base, word)?)
+        })?;
         Ok(Self { repo, ledger, candidate, diff: mask.bytes(&change.patch), change })
     }
 
@@ -100,6 +103,7 @@ impl<'a> Offering<'a> {
         let heritage = self.ask(case, |lineage| lineage.heritage(case))?;
         let is_news = !heritage.follows.is_empty() || !heritage.findings.is_empty();
         let (mut blobs, Change { paths, opaque, media, .. }) = (Blobs::default(), self.change);
+        let change = Some(diff::sum(&diff::parse(&String::from_utf8_lossy(&self.diff))));
         let (branch, diff) = (self.candidate.branches.first().cloned(), blobs.add(self.diff));
         let (mut authors, trail) = (self.candidate.authors.clone(), self.candidate.trail.clone());
         // What no commit has yet was written here, or asked for from here.
@@ -113,6 +117,7 @@ impl<'a> Offering<'a> {
                 tree: tree.clone(),
                 branch,
                 diff,
+                change,
                 changed: paths,
                 opaque,
                 media,

@@ -1,5 +1,6 @@
 //! What the commands do to a case: find it or freeze it, offer it work, drive it, and record decisions.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::follow::Candidate;
@@ -10,13 +11,13 @@ use super::{Driver, Progress};
 use crate::agent::Site;
 use crate::error::{Error, Result};
 use crate::events::{Body, Digest, Frozen, Oid, SecretKey, Verdict, WallKind, WorkspaceTerms};
-use crate::git::{Objects, Repo};
+use crate::git::{Objects, Repo, Stray};
 use crate::home::Home;
 use crate::ledger::{Blobs, Ledger};
-use crate::rules::{Case, Ending, Next};
+use crate::rules::{Case, Ending, Finding, Next, State};
+use crate::secrets::Mask;
 use crate::settings::{PROJECT_FILE, Request};
 use crate::wall::Wall;
-use crate::wall::secrets::Mask;
 use crate::workspace::{Scratch, Workshop};
 
 /// How many of the newest records are searched for one of the user's own.
@@ -37,6 +38,8 @@ pub struct Session<'a> {
     /// Waits for the checks to be run through a handoff.
     pub checks_elsewhere: bool,
     pub progress: &'a dyn Fn(Progress),
+    /// What was left out when the user's files were last taken.
+    pub strays: RefCell<Vec<Stray>>,
     probe: Probe,
 }
 
@@ -64,6 +67,9 @@ impl<'a> Session<'a> {
     ) -> Result<Self> {
         let key = home.key()?;
         repo.prepare()?;
+        if Ledger::open(ledger).is_ok_and(|ledger| ledger.is_of_format_1()) {
+            repo.move_old_refs()?;
+        }
         let mut ledger = Ledger::create(ledger)?;
         ledger.require_whole(&home.0)?;
         ledger.keep_checkpoints(&home.0, &key)?;
@@ -79,6 +85,7 @@ impl<'a> Session<'a> {
             approves_fixes: false,
             checks_elsewhere: false,
             progress,
+            strays: RefCell::default(),
             probe,
         })
     }
@@ -127,9 +134,13 @@ impl<'a> Session<'a> {
     fn work(&self, base: &Oid, paths: &[String]) -> Result<Oid> {
         if paths.is_empty() {
             let inside = self.own_paths().into_iter().filter(|path| !path.starts_with(&self.repo.common_dir));
-            return self
+            let (tree, strays) = self
                 .repo
-                .snapshot(&inside.filter_map(|path| self.repo.relative(&path)).collect::<Vec<_>>());
+                .snapshot(&inside.filter_map(|path| self.repo.relative(&path)).collect::<Vec<_>>())?;
+            let cure = if self.repo.is_folder { "`--path` judges it" } else { "`git add` puts it in" };
+            strays.iter().for_each(|stray| self.note(format!("Left out {stray}; {cure}")));
+            self.strays.replace(strays);
+            return Ok(tree);
         }
         let tree = self.repo.with_paths(base, paths, true)?;
         let mut objects = Objects::open(&self.repo)?;
@@ -164,6 +175,7 @@ impl<'a> Session<'a> {
             Some(head) => self.repo.tree_of(&head)?,
             None => self.work(&start.tree, &request.paths)?,
         };
+        self.repo.require_a_small_diff(&start.tree, &tree)?;
         let drafted = self.draft(request, &start, Some(&tree))?;
         let is_shown = |entry: &crate::git::Entry| {
             !drafted.terms.concealed.contains(&entry.name()) || entry.name() == PROJECT_FILE
@@ -307,6 +319,7 @@ impl<'a> Session<'a> {
                 candidate = candidate.or(left.as_ref());
                 case = self.continue_anew(&case)?;
             }
+            require_readable_defects(&case)?;
             let worked = self.work_on(&mut case, candidate, &mut site).await;
             let landed = land(&self.repo, &case)?;
             if let Some(interruption) = worked? {
@@ -397,6 +410,21 @@ impl<'a> Session<'a> {
             }
         }
     }
+}
+
+/// Seats would be asked whether a defect is gone, and not be told what it is.
+fn require_readable_defects(case: &Case) -> Result<()> {
+    let is_lost = |one: &&Finding| one.state == State::Confirmed && one.claim.is_unreadable();
+    let Some(defect) =
+        case.findings.iter().find(is_lost).filter(|_| case.has_doer() && case.ending.is_none())
+    else {
+        return Ok(());
+    };
+    let (id, group) = (case.id.short(), defect.group);
+    Err(Error::input(format!("the text of {group} was erased, so no seat can tell whether it is fixed"))
+        .hint(format!(
+            "rule on it with `tribunal decide {id} --dismiss {group}` or `--defer`, or give the case up"
+        )))
 }
 
 /// Whether the case's standing result, or its work in hand, is about `tree`.

@@ -192,7 +192,7 @@ impl Drafter<'_> {
                 .ok()
                 .filter(|path| path.is_dir() && !path.starts_with(&self.repo.root));
             match if is_script { Some(layer.read(self.repo, word)?) } else { layer.find(self.repo, word)? } {
-                Some(script) if self.mask.find(&script).is_some() => {
+                Some(script) if self.new_secret_in(&script).is_some() => {
                     return Err(Error::input(format!("`{word}` holds the value of a secret variable"))
                         .hint("have it read the variable"));
                 }

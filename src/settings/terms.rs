@@ -16,7 +16,7 @@ use crate::events::{
 use crate::git::Repo;
 use crate::ledger::Blobs;
 use crate::rules::{check_terms, path_matcher};
-use crate::wall::secrets::Mask;
+use crate::secrets::Mask;
 
 const DEFAULT_TARGET: Decimal = Decimal(800_000);
 /// What the command line asks for.
@@ -117,9 +117,14 @@ impl<'a> Drafter<'a> {
         self.value(|settings| &settings.protocol)
     }
 
+    /// What the base has committed is no news for having a secret's shape.
+    pub(super) fn new_secret_in(&self, bytes: &[u8]) -> Option<String> {
+        self.mask.find_new(bytes, |value| self.repo.mentions(self.base, value).unwrap_or(false))
+    }
+
     /// Commands are frozen as they are written, so one that holds a secret is refused.
     pub(super) fn without_secrets<'t>(&self, text: &'t str) -> Result<&'t str> {
-        self.mask.find(text.as_bytes()).map_or(Ok(text), |label| {
+        self.new_secret_in(text.as_bytes()).map_or(Ok(text), |label| {
             Err(Error::input(format!("a command holds the value of {label}, which must not be signed"))
                 .hint("write the variable's name in its place, and list that name under `env`"))
         })
@@ -127,6 +132,9 @@ impl<'a> Drafter<'a> {
 
     /// `work` is the tree under review, where there is one yet.
     pub fn draft(&self, work: Option<&Oid>, walled: bool) -> Result<Drafted> {
+        for tree in work.into_iter().chain([self.base]) {
+            self.mask.spare_words(|word| self.repo.mentions(tree, word))?;
+        }
         let (mut blobs, mut chosen) = (Blobs::default(), Vec::new());
         let protocol = self.protocol();
         let named_rubric = self

@@ -1,29 +1,31 @@
-//! Cases travel: which ones leave the machine, and pushing and pulling them over any kind of remote.
+//! Cases travel, over any kind of remote.
 //!
 //! A remote is a growing set of parcels. It is never trusted: all that is read goes through `Ledger::import`.
 
+mod audience;
+mod choice;
+mod erasing;
 mod git;
 mod narrow;
+mod outlet;
 mod postgres;
+mod push;
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
+pub use audience::{Audience, Scope};
+pub use erasing::{heed, may_erase};
 pub use narrow::Narrow;
+pub use outlet::Outlet;
+pub use push::{Push, Pushed, Sent};
 
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Oid, Sharing, to_json};
+use crate::events::{Body, Digest, Oid};
 use crate::git::Repo;
-use crate::ledger::{Imported, Ledger, Parcel, Topic};
-use crate::rules::Record;
+use crate::ledger::{Imported, Ledger, Parcel};
 
 /// How many parcels are held in memory at once.
 const BATCH: usize = 200;
-/// A batch is sent as soon as it is this large.
-const BATCH_BYTES: usize = 16 << 20;
 
 /// One state of a record: its first `events` events. A remote keeps each that it was sent, so forks stay in sight.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,11 +41,21 @@ pub struct Outgoing {
     pub json: Vec<u8>,
     /// Each tree that the record took up, and the key of each of its topics.
     pub trees: Vec<Oid>,
-    /// Committed trees that `carry` will want on another machine.
+    /// Published trees that `carry` will want on another machine.
     pub sources: Vec<Oid>,
+    /// The trees whose diffs its parcel has.
+    shown: Vec<Oid>,
 }
 
 pub trait Remote {
+    /// The same for as long as its address is, and with no secret in it.
+    fn name(&self) -> &str;
+
+    /// Who reads it, where that is not all of `team`.
+    fn audience<'a>(&self, team: Audience<'a>) -> Audience<'a> {
+        team
+    }
+
     /// Every version that it holds. Fails if it has lost any since the last call on this machine.
     fn list(&mut self) -> Result<Vec<Version>>;
 
@@ -56,8 +68,19 @@ pub trait Remote {
     /// Adds them all or none. Sending a version twice changes nothing.
     fn put(&mut self, outgoing: &[Outgoing]) -> Result<()>;
 
+    /// The erasures among what it has just listed.
+    fn erasures(&mut self) -> Result<Vec<Digest>>;
+
+    /// Those of `trees` that it keeps whole.
+    fn kept_of(&mut self, _trees: &BTreeSet<Oid>) -> Result<Vec<Oid>> {
+        Ok(Vec::new())
+    }
+
+    /// Puts these parcels in place of its own, drops `trees`, and keeps no history of either.
+    fn replace(&mut self, parcels: &[(Version, Vec<u8>)], trees: &[Oid]) -> Result<()>;
+
     /// Forgets what it was last seen to hold, after it was rewound on purpose.
-    fn forget(&mut self) -> Result<()>;
+    fn reset(&mut self) -> Result<()>;
 }
 
 /// `name` is a git remote's name or address, or a `postgres://` address.
@@ -71,103 +94,6 @@ pub fn remote<'a>(repo: &'a Repo, name: &str) -> Result<Box<dyn Remote + 'a>> {
 pub(crate) fn rewound(name: &str, how: &str) -> Error {
     Error::failure(format!("the remote {name} was rewound: {how}"))
         .hint("find out who did it; if it was restored on purpose, `tribunal push --reset` accepts that and sends your cases again")
-}
-
-/// What may leave the machine.
-#[derive(Debug, Clone, Copy, Default, clap::Args)]
-pub struct Scope {
-    /// Include cases on trees that no commit has
-    #[arg(long)]
-    pub uncommitted: bool,
-    /// Include prompts, raw agent output and hidden checks
-    #[arg(long)]
-    pub everything: bool,
-}
-
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
-pub struct Pushed {
-    pub records: usize,
-    /// Cases that stayed, because no commit has their tree.
-    pub kept_back: usize,
-    /// Records that were found to have two histories.
-    pub forked: BTreeSet<Digest>,
-}
-
-/// Says which of a record's blobs leave the machine with it.
-pub struct Outlet<'a> {
-    ledger: &'a Ledger,
-    repo: &'a Repo,
-    scope: Scope,
-    committed: OnceCell<Result<BTreeSet<Oid>>>,
-}
-
-impl<'a> Outlet<'a> {
-    pub fn new(ledger: &'a Ledger, repo: &'a Repo, scope: Scope) -> Self {
-        Self { ledger, repo, scope, committed: OnceCell::new() }
-    }
-
-    fn committed(&self) -> Result<&BTreeSet<Oid>> {
-        self.committed.get_or_init(|| self.repo.committed_trees()).as_ref().map_err(Error::clone)
-    }
-
-    /// Whether text that was first recorded in `case` may leave: only where that case itself would.
-    pub fn may_show(&self, case: Digest) -> Result<bool> {
-        if self.scope.uncommitted || !self.ledger.has(case)? {
-            return Ok(self.scope.uncommitted);
-        }
-        let committed = self.committed()?;
-        Ok(self.ledger.case(case)?.judged_tree().is_some_and(|tree| committed.contains(tree)))
-    }
-
-    pub fn parcel(&self, id: Digest) -> Result<Parcel> {
-        let known = std::cell::RefCell::new(BTreeMap::new());
-        self.ledger.parcel(id, &|sharing| match sharing {
-            Sharing::Inherited(origin) => {
-                known.borrow_mut().entry(origin).or_insert_with(|| self.may_show(origin)).clone()
-            }
-            _ => Ok(self.scope.everything),
-        })
-    }
-}
-
-/// Those of `ids` that may leave the machine, and how many may not.
-pub fn shareable(
-    ledger: &Ledger,
-    ids: Vec<Digest>,
-    committed: &BTreeSet<Oid>,
-    scope: Scope,
-) -> Result<(Vec<Digest>, usize)> {
-    let mut chosen = Vec::new();
-    for &id in &ids {
-        let is_committed = |record: Record| match record {
-            Record::Case(case) => case.judged_tree().is_some_and(|tree| committed.contains(tree)),
-            Record::Approval(_, approval) => committed.contains(&approval.tree),
-            _ => true,
-        };
-        if scope.uncommitted || is_committed(ledger.record(id)?) {
-            chosen.push(id);
-        }
-    }
-    let chosen = with_dependencies(ledger, chosen)?;
-    let sent: BTreeSet<&Digest> = chosen.iter().collect();
-    let kept_back = ids.iter().filter(|id| !sent.contains(id)).count();
-    Ok((chosen, kept_back))
-}
-
-/// `ids`, the records that they rely on and their approvals, each after those that it needs.
-pub fn with_dependencies(ledger: &Ledger, ids: Vec<Digest>) -> Result<Vec<Digest>> {
-    let (mut ordered, mut seen) = (Vec::new(), BTreeSet::new());
-    let mut pending: Vec<(Digest, bool)> = ids.into_iter().rev().map(|id| (id, false)).collect();
-    while let Some((id, is_ready)) = pending.pop() {
-        if is_ready {
-            ordered.push(id);
-        } else if seen.insert(id) && ledger.has(id)? {
-            pending.extend(ledger.about(Topic::Approves(id), usize::MAX)?.into_iter().map(|id| (id, false)));
-            pending.push((id, true));
-            pending.extend(ledger.record(id)?.relies_on().into_iter().map(|id| (id, false)));
-        }
-    }
-    Ok(ordered)
 }
 
 fn holds(ledger: &Ledger, version: &Version) -> Result<bool> {
@@ -203,23 +129,45 @@ fn with_way_on(error: Error) -> Error {
 }
 
 /// Imports those of `versions` that the ledger lacks: all of them, or none. Only a new fork is reported.
-fn take(
-    ledger: &Ledger,
-    remote: &mut dyn Remote,
-    versions: impl IntoIterator<Item = Version>,
-) -> Result<Imported> {
+fn take(ledger: &Ledger, repo: &Repo, remote: &mut dyn Remote, versions: Vec<Version>) -> Result<Imported> {
+    let name = remote.name().to_owned();
     let (mut lacking, mut known_forks) = (Vec::new(), BTreeSet::new());
-    for version in versions {
+    for &version in &versions {
         if !holds(ledger, &version)? {
             lacking.push(version);
             known_forks.extend(ledger.is_forked(version.record)?.then_some(version.record));
         }
     }
-    if lacking.is_empty() {
-        return Ok(Imported::default());
+    let mut imported = Imported::default();
+    if !lacking.is_empty() {
+        imported = ledger.import(fetch(remote, &lacking), &name).map_err(with_way_on)?;
     }
-    let imported = ledger.import(fetch(remote, &lacking)).map_err(with_way_on)?;
-    Ok(Imported { forked: &imported.forked - &known_forks, ..imported })
+    imported.forked = &imported.forked - &known_forks;
+    heed(ledger, repo, &mut imported)?;
+    note_old_cases(ledger, &versions, &name)?;
+    Ok(imported)
+}
+
+/// A case of format 1 always went with all its rounds, and its ledger kept no note of that.
+fn note_old_cases(ledger: &Ledger, versions: &[Version], remote: &str) -> Result<()> {
+    let old: BTreeSet<Digest> = ledger.unshared_of_format_1()?.into_iter().collect();
+    let mut versions = versions.iter().filter(|version| old.contains(&version.record)).peekable();
+    if versions.peek().is_none() {
+        return Ok(());
+    }
+    ledger.write(|_| {
+        for version in versions {
+            let trees: Vec<Oid> = ledger
+                .glance(version.record)?
+                .iter()
+                .take(version.events)
+                .filter_map(Body::kept_tree)
+                .cloned()
+                .collect();
+            ledger.note_shared(version.record, &trees, remote)?;
+        }
+        Ok(())
+    })
 }
 
 fn is_skipped(record: Digest, skipped: &[String]) -> bool {
@@ -227,93 +175,8 @@ fn is_skipped(record: Digest, skipped: &[String]) -> bool {
 }
 
 /// Takes in everything but the records whose ids start with one of `skipped`.
-pub fn pull(ledger: &Ledger, remote: &mut dyn Remote, skipped: &[String]) -> Result<Imported> {
-    let versions = remote.list()?.into_iter().filter(|version| !is_skipped(version.record, skipped));
-    take(ledger, remote, versions)
-}
-
-/// Sends what the remote lacks, but for the records whose ids start with one of `skipped`.
-pub fn push(
-    ledger: &Ledger,
-    repo: &Repo,
-    remote: &mut dyn Remote,
-    scope: Scope,
-    skipped: &[String],
-) -> Result<Pushed> {
-    let mut theirs: BTreeMap<Digest, Vec<Version>> = BTreeMap::new();
-    remote.list()?.into_iter().for_each(|version| theirs.entry(version.record).or_default().push(version));
-    let mut ids = ledger.all()?;
-    ids.retain(|&id| !is_skipped(id, skipped));
-    // What others have added to our records comes first, so that a fork is seen.
-    let forked = take(ledger, remote, ids.iter().filter_map(|id| theirs.get(id)).flatten().copied())?.forked;
-    let unsent = |ids: Vec<Digest>| {
-        let mut unsent = Vec::new();
-        for record in ids {
-            let ours = ledger.event_id(record, None)?.map(|(events, last)| Version { record, events, last });
-            let is_there = |ours| theirs.get(&record).is_some_and(|theirs| theirs.contains(&ours));
-            unsent.extend((!ours.is_none_or(is_there) && !is_skipped(record, skipped)).then_some(record));
-        }
-        Ok::<_, Error>(unsent)
-    };
-    let outlet = Outlet::new(ledger, repo, scope);
-    let (mut sequels, mut others) = (BTreeSet::new(), Vec::new());
-    for id in unsent(ids)? {
-        match theirs.get(&id) {
-            Some(theirs) if adds_no_tree(ledger, id, theirs)? => drop(sequels.insert(id)),
-            _ if matches!(&ledger.first_event(id)?.body, Body::Approved(one) if theirs.contains_key(&one.case)) =>
-            {
-                sequels.insert(id);
-            }
-            _ => others.push(id),
-        }
-    }
-    let (mut chosen, kept_back) = shareable(ledger, others, outlet.committed()?, scope)?;
-    chosen.extend(&sequels - &BTreeSet::from_iter(chosen.clone()));
-    let (chosen, mut batch, mut bytes) = (unsent(chosen)?, Vec::new(), 0);
-    for (number, &id) in (1..).zip(&chosen) {
-        let outgoing = pack(&outlet, id).map_err(|error| {
-            let hint = format!("`tribunal replay` says more; `--skip {}` sends the others", id.short());
-            error.at(format_args!("case {}", id.short())).hint(hint)
-        })?;
-        bytes += outgoing.json.len();
-        batch.push(outgoing);
-        if number == chosen.len() || batch.len() == BATCH || bytes >= BATCH_BYTES {
-            remote.put(&std::mem::take(&mut batch))?;
-            bytes = 0;
-        }
-    }
-    Ok(Pushed { records: chosen.len(), kept_back, forked })
-}
-
-/// Whether a remote with `theirs` has seen all the work in a record. A decision can then follow it from any clone.
-fn adds_no_tree(ledger: &Ledger, id: Digest, theirs: &[Version]) -> Result<bool> {
-    let (mut events, mut needed) = (0, 0);
-    ledger.fold(&ledger.events(id)?, |_, event| {
-        events += 1;
-        needed = event.body.tree().map_or(needed, |_| events);
-        Ok(())
-    })?;
-    for version in theirs.iter().filter(|version| version.events >= needed) {
-        if holds(ledger, version)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-fn pack(outlet: &Outlet, id: Digest) -> Result<Outgoing> {
-    let committed = outlet.committed()?;
-    // Replayed, since a record that does not hold could never be taken off the remote again.
-    let (record, parcel) = (outlet.ledger.replay(id)?.record, outlet.parcel(id)?);
-    let passed = record.as_case().and_then(|case| {
-        let judgement =
-            case.verdict().filter(|judgement| judgement.verdict.is_shippable() || case.pass().is_some())?;
-        Some([&case.terms().base, judgement.tree.as_ref()?])
-    });
-    Ok(Outgoing {
-        version: version_of(&parcel).ok_or_else(|| Error::failure("a record has no events"))?,
-        json: to_json(&parcel),
-        trees: record.trees().into_iter().cloned().chain(outlet.ledger.topic_keys(id)?).collect(),
-        sources: passed.into_iter().flatten().filter(|tree| committed.contains(tree)).cloned().collect(),
-    })
+pub fn pull(ledger: &Ledger, repo: &Repo, remote: &mut dyn Remote, skipped: &[String]) -> Result<Imported> {
+    let mut versions = remote.list()?;
+    versions.retain(|version| !is_skipped(version.record, skipped));
+    take(ledger, repo, remote, versions)
 }

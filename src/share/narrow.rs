@@ -18,6 +18,7 @@ pub struct Narrow<'a> {
 }
 
 struct State<'a> {
+    repo: &'a Repo,
     remote: Box<dyn Remote + 'a>,
     keys: BTreeSet<Oid>,
     records: BTreeSet<Digest>,
@@ -26,9 +27,9 @@ struct State<'a> {
 }
 
 impl<'a> Narrow<'a> {
-    pub fn new(ledger: &'a Ledger, remote: Box<dyn Remote + 'a>) -> Self {
+    pub fn new(ledger: &'a Ledger, repo: &'a Repo, remote: Box<dyn Remote + 'a>) -> Self {
         let (keys, records, found, imported) = Default::default();
-        Self { ledger, state: RefCell::new(State { remote, keys, records, found, imported }) }
+        Self { ledger, state: RefCell::new(State { repo, remote, keys, records, found, imported }) }
     }
 
     pub fn imported(&self) -> Imported {
@@ -62,7 +63,8 @@ impl<'a> Narrow<'a> {
     }
 
     /// What a review of `head` against `base` could follow.
-    pub fn pull_for_review(&self, repo: &Repo, base: &str, head: &str) -> Result<()> {
+    pub fn pull_for_review(&self, base: &str, head: &str) -> Result<()> {
+        let repo = self.state.borrow().repo;
         self.pull_unindexed()?;
         let (base, tip) = (repo.commit(base)?, repo.commit(head)?);
         let fork = repo.merge_base(&base, &tip)?.unwrap_or(base);
@@ -81,6 +83,7 @@ impl<'a> Narrow<'a> {
 impl State<'_> {
     fn pull(&mut self, ledger: &Ledger, mut keys: Vec<Oid>, mut records: Vec<Digest>) -> Result<()> {
         let mut new = Vec::new();
+        keys.push(Topic::Erasure.key());
         loop {
             keys.retain(|key| self.keys.insert(key.clone()));
             records.retain(|&id| self.records.insert(id));
@@ -111,11 +114,14 @@ impl State<'_> {
     }
 
     fn take(&mut self, ledger: &Ledger, versions: Vec<Version>) -> Result<()> {
-        let Imported { records, events, forked, newer } = take(ledger, &mut *self.remote, versions)?;
+        let Imported { records, events, forked, newer, erased, unheeded } =
+            take(ledger, self.repo, &mut *self.remote, versions)?;
         self.imported.records += records;
         self.imported.events += events;
         self.imported.forked.extend(forked);
         self.imported.newer.extend(newer);
+        self.imported.erased.extend(erased);
+        self.imported.unheeded.extend(unheeded);
         Ok(())
     }
 }

@@ -196,12 +196,6 @@ impl FindingView {
             .map_or(format!("in round {}", self.round), |case| format!("in case {}", case.short()))
     }
 
-    pub(super) fn withhold(&mut self) {
-        (self.title, self.repro, self.why) = ("[withheld]".into(), None, None);
-        (self.scenario, self.fix) = Default::default();
-        self.evidence.iter_mut().for_each(|evidence| evidence.quote.clear());
-    }
-
     pub fn is_defect(&self) -> bool {
         self.severity <= Severity::Major
     }

@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::{FindingView, words};
 use crate::error::Result;
 use crate::events::{
-    Budget, Call, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage, Verdict,
-    WallKind, Witnessed, Word,
+    BlobCount, Budget, Call, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage,
+    Verdict, WallKind, Witnessed, Word,
 };
-use crate::ledger::Ledger;
+use crate::git::Stray;
+use crate::ledger::{Ledger, Topic};
 use crate::rules::{
     self, Case, Consensus, DispatchEnd, Elapsed, Ending, Independence, Pass, Round, Setback, Spending,
 };
@@ -59,6 +60,12 @@ pub struct Outcome {
     pub changed: Vec<String>,
     /// Changed files that no seat could read.
     pub unread: Vec<String>,
+    /// Untracked files that this command did not take for part of the work.
+    pub left_out: Vec<Stray>,
+    /// What this ledger or export lacks of the case, besides what is private.
+    pub withheld: Option<String>,
+    /// Each erasure that names the case.
+    pub erasures: Vec<String>,
     pub independence: Independence,
     /// A trial was allowed the doer's own model family.
     pub same_family: bool,
@@ -229,6 +236,7 @@ impl Outcome {
         let offer = case.artifact().map(|artifact| &artifact.offer);
         let unread =
             offer.iter().flat_map(|offer| offer.opaque.iter().map(|file| &file.path).chain(&offer.media));
+        let absent = BlobCount { private: 0, ..ledger.absent(case.id)? };
         Ok(Self {
             case: case.id,
             rules: terms.rules,
@@ -236,6 +244,9 @@ impl Outcome {
             lineage: words::lineage(case),
             elapsed: case.elapsed(),
             unread: unread.cloned().collect(),
+            left_out: Vec::new(),
+            withheld: (absent != BlobCount::default()).then(|| words::blobs(absent)),
+            erasures: ledger.erasures(Topic::Erases(case.id))?.iter().map(words::erasure).collect(),
             problems,
             verdict: judgement.map(|judgement| judgement.verdict),
             status: case.status(),
@@ -293,20 +304,6 @@ impl Outcome {
         self.next = words::handoff_steps(self.case, &self.waiting);
     }
 
-    /// Takes out the words of findings that came from cases which may not be shown.
-    pub fn withhold(&mut self, may_be_shown: &dyn Fn(Digest) -> Result<bool>) -> Result<bool> {
-        let mut has_withheld = false;
-        for finding in self.findings.iter_mut().chain(&mut self.problems) {
-            if let Some(origin) = finding.inherited_from
-                && !may_be_shown(origin)?
-            {
-                finding.withhold();
-                has_withheld = true;
-            }
-        }
-        Ok(has_withheld)
-    }
-
     /// Each problem once: the weightiest finding of its group, under the group's id.
     pub fn distinct_findings(&self) -> impl Iterator<Item = &FindingView> {
         self.problems.iter()
@@ -350,8 +347,7 @@ impl DispatchView {
 }
 
 pub(super) fn output_tail(ledger: &Ledger, output: Digest) -> Result<String> {
-    let output = ledger.shared_blob(output)?.unwrap_or_else(|| "[withheld]".into());
-    let output = String::from_utf8_lossy(&output);
+    let output = ledger.text_or_note(output)?;
     let lines: Vec<&str> = output.trim_end().lines().collect();
     Ok(lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n"))
 }

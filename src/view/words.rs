@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use super::NextView;
-use crate::events::{Decimal, Judgement, Reason, Ruling, Usage, Verdict};
+use crate::events::{BlobCount, Decimal, Erasure, Judgement, Reason, Ruling, Usage, Verdict, Verified};
 use crate::rules::{Case, Choice, Elapsed, Ending, Finding, Move, Pass, Setback, State};
 
 pub const GATE_COMMAND: &str = "tribunal gate";
@@ -39,6 +39,26 @@ pub fn brief(text: &str, most: usize) -> String {
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Such as `1 diff, 4 texts`.
+pub fn blobs(blobs: BlobCount) -> String {
+    let kinds = [
+        (blobs.diffs, "diff"),
+        (blobs.files, "cited file"),
+        (blobs.outputs, "output"),
+        (blobs.texts, "text"),
+        (blobs.private, "private blob"),
+    ];
+    let counts: Vec<String> =
+        kinds.into_iter().filter(|kind| kind.0 > 0).map(|(number, noun)| count(number, noun)).collect();
+    if counts.is_empty() { "no blob".into() } else { counts.join(", ") }
+}
+
+/// Such as `Erased on 2027-01-04 by SHA256:…, in record 9f3c…: A live token`.
+pub fn erasure((event, erasure): &(Verified, Erasure)) -> String {
+    let (day, signer) = (event.time.date_naive(), event.author.fingerprint());
+    format!("Erased on {day} by {signer}, in record {}: {}", event.id().short(), brief(&erasure.reason, 200))
 }
 
 pub fn duration(millis: u64) -> String {

@@ -6,7 +6,6 @@ mod landlock;
 mod probe;
 mod process;
 mod seatbelt;
-pub mod secrets;
 pub mod supervisor;
 pub mod toolchains;
 

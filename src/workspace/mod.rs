@@ -20,7 +20,7 @@ pub use scratch::Scratch;
 use crate::error::{Context, Result};
 use crate::events::{Oid, WorkspaceTerms};
 use crate::git::Repo;
-use crate::wall::secrets::is_secret;
+use crate::secrets::is_secret;
 use crate::wall::toolchains::Toolchains;
 use crate::wall::{Env, Finished, Launch, Mount, Policy, Wall};
 use checkout::Template;

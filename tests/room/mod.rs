@@ -239,6 +239,12 @@ impl Room {
         self.command(PROGRAM).args(shlex::split(line).unwrap()).output().unwrap().into()
     }
 
+    /// Likewise, with `input` on its standard input.
+    pub fn feed(&self, line: &str, input: impl AsRef<[u8]>) -> Ran {
+        let input = fs::File::open(self.put("input", input)).unwrap();
+        self.command(PROGRAM).args(shlex::split(line).unwrap()).stdin(input).output().unwrap().into()
+    }
+
     pub fn spawn(&self, line: &str) -> std::process::Child {
         self.command(PROGRAM)
             .args(shlex::split(line).unwrap())
@@ -360,6 +366,16 @@ pub fn released(name: &str) -> Vec<u8> {
     let mut unpacked = Vec::new();
     std::io::copy(&mut ruzstd::decoding::StreamingDecoder::new(&bytes[..]).unwrap(), &mut unpacked).unwrap();
     unpacked
+}
+
+/// Whether `bytes` hold `marker`, as it is or in base64, however deep.
+pub fn reveals(bytes: &[u8], marker: &str) -> bool {
+    use base64::Engine;
+    let runs = bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte));
+    let mut decoded = runs
+        .filter(|run| run.len() > marker.len())
+        .flat_map(|run| base64::prelude::BASE64_STANDARD.decode(run));
+    memchr::memmem::find(bytes, marker.as_bytes()).is_some() || decoded.any(|inner| reveals(&inner, marker))
 }
 
 /// The states of an outcome's findings, in order, such as `confirmed caveat`.

@@ -57,7 +57,7 @@ fn every_command_example_runs() {
         let Some(room) = (!lines.is_empty()).then(project) else { continue };
         let case = room.latest();
         for line in lines {
-            let line = line.split(['|', '>', '#']).next().unwrap().replace("9f3c", &case);
+            let line = line.split(['|', '<', '>', '#']).next().unwrap().replace("9f3c", &case);
             // The examples' servers are not ours to call.
             let result = room.run(&if line.contains("://") || line.trim() == "demo" {
                 format!("{line} --help")

@@ -16,6 +16,7 @@ mod panel;
 mod parsers;
 mod pitfalls;
 mod presets;
+mod privacy;
 mod protocols;
 mod released;
 mod replay;

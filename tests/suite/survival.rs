@@ -84,7 +84,7 @@ fn an_import_or_a_push_that_is_killed_loses_nothing() {
     source.builds("build.1", SOUND);
     source.answer("adversary.review.1", review(9));
     source.run("run Again --case ../case.toml").exits(0);
-    source.run("export --format bundle --out ../cases").exits(0);
+    source.run("export --format bundle --uncommitted --out ../cases").exits(0);
     let (import, events) = (format!("import {}/cases", source.dir.display()), source.events());
     let whole = timed(&Room::new(), &import).0;
     for seed in 0..points() {
@@ -97,7 +97,7 @@ fn an_import_or_a_push_that_is_killed_loses_nothing() {
 
     let push = |number: u64| {
         source.git(&format!("init -q --bare ../{number}.git"));
-        format!("push {}/{number}.git", source.dir.display())
+        format!("push --uncommitted {}/{number}.git", source.dir.display())
     };
     let whole = timed(&source, &push(u64::MAX)).0;
     for seed in 0..points() {
@@ -105,7 +105,7 @@ fn an_import_or_a_push_that_is_killed_loses_nothing() {
         kill(&source, &line, whole, seed);
         source.run(&line).exits(0);
         assert_eq!(
-            room.run(&format!("--json {}", line.replacen("push", "pull", 1))).exits(0).json()["events"],
+            room.run(&format!("--json {}", line.replacen("push --uncommitted", "pull", 1))).exits(0).json()["events"],
             events.len()
         );
     }

@@ -43,7 +43,7 @@ impl Shelf for Library<'_> {
     }
 
     fn blob(&mut self, digest: Digest) -> Result<Rc<[u8]>, Self::Error> {
-        Ok(self.ledger.blob(digest)?.into())
+        self.ledger.shared_blob(digest)?.map(Rc::from).ok_or(None)
     }
 }
 

@@ -60,7 +60,8 @@ pub fn write(subject: &Subject, ledger: &Ledger) -> Result<String> {
 
 pub fn report(exhibit: &Exhibit, ledger: &Ledger) -> Result<String> {
     let (outcome, events) = (&exhibit.outcome, exhibit.events()?);
-    let groups = groups(exhibit, &mut Library::of(&exhibit.case, ledger)?)?;
+    let groups =
+        ledger.without(&exhibit.withheld, || groups(exhibit, &mut Library::of(&exhibit.case, ledger)?))?;
     render(&Report {
         exhibit,
         outcome,

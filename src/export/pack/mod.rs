@@ -22,7 +22,7 @@ use crate::error::{Context, Error, Result};
 use crate::events::{Digest, Oid, SecretKey, to_json};
 use crate::gate::{Gate, History, Report};
 use crate::ledger::{Ledger, write_bundle};
-use crate::share;
+use crate::share::{Audience, Outlet};
 use crate::workspace::write_file;
 
 const PACK_PREDICATE: &str = "urn:tribunal:pack:v1";
@@ -46,7 +46,7 @@ pub struct Packer<'a> {
     pub gate: Gate<'a>,
     pub period: Period,
     pub key: &'a SecretKey,
-    pub scope: share::Scope,
+    pub audience: Audience<'a>,
 }
 
 /// A folder, and the SHA-256 of each file that has been put in it.
@@ -100,20 +100,18 @@ impl Packer<'_> {
     }
 
     fn fill(&self, history: &History, mut folder: Folder, progress: &dyn Fn(usize)) -> Result<Range> {
-        let (ledger, repo, bundle) = (self.archive.ledger, self.gate.repo, folder.path.join(BUNDLE));
-        let (outlet, size) = (share::Outlet::new(ledger, repo, self.scope), ledger.size()?);
+        let (ledger, bundle, size) =
+            (self.archive.ledger, folder.path.join(BUNDLE), self.archive.ledger.size()?);
         let report = self.gate.check_history(history)?;
-        let ids = self.records_of(&report, &outlet)?;
+        let ids = records_of(&report);
         // The bundle checks every signature again, so it is written beside the reports, on its own connection.
         let second = if ids.is_empty() { Ledger::in_memory() } else { Ledger::open(ledger.path()) }?;
-        let (mut firsts, scope) = (shifts::Firsts::default(), self.scope);
+        let (mut firsts, audience) = (shifts::Firsts::default(), self.audience.clone());
         let (range, bundled) = std::thread::scope(|threads| {
             let bundle = &bundle;
-            let bundling = threads
-                .spawn(move || put_bundle(&second, &share::Outlet::new(&second, repo, scope), ids, bundle));
+            let bundling = threads.spawn(move || put_bundle(&Outlet::new(&second, audience), ids, bundle));
             let range =
-                Range::of(report, self.archive, &self.gate, history, self.period, |_, place, mut exhibit| {
-                    exhibit.outcome.withhold(&|origin| outlet.may_show(origin))?;
+                Range::of(report, self.archive, &self.gate, history, self.period, |_, place, exhibit| {
                     progress(place + 1);
                     firsts.note(place, &history.commits[place], &exhibit);
                     self.put_case(&mut folder, &exhibit)
@@ -140,23 +138,6 @@ impl Packer<'_> {
             Contents { from: range.from.clone(), to: range.to.clone(), cases: range.reported.clone() };
         folder.put(MANIFEST, attestation::signed_line(&files, PACK_PREDICATE, json!(contents), self.key))?;
         Ok(range)
-    }
-
-    /// The records on the range's trees, and the others that its labels rest on.
-    fn records_of(&self, report: &Report, outlet: &share::Outlet) -> Result<Vec<Digest>> {
-        let mut ids: Vec<Digest> = Vec::new();
-        for row in &report.commits {
-            ids.extend(row.records.iter().chain(&row.stack).chain(&row.case));
-        }
-        for id in &report.grounds - &BTreeSet::from_iter(ids.clone()) {
-            if self.archive.ledger.record(id)?.as_case().is_some() && !outlet.may_show(id)? {
-                let error =
-                    Error::input(format!("the gate rests on case {}, whose tree no commit has", id.short()));
-                return Err(error.hint("`--uncommitted` puts it in the pack"));
-            }
-            ids.push(id);
-        }
-        Ok(ids)
     }
 
     fn put_case(&self, folder: &mut Folder, exhibit: &Exhibit) -> Result<()> {
@@ -204,14 +185,16 @@ impl Packer<'_> {
     }
 }
 
-/// Gives the records that it wrote: `ids`, and those that they rely on.
-fn put_bundle(
-    ledger: &Ledger,
-    outlet: &share::Outlet,
-    ids: Vec<Digest>,
-    path: &Path,
-) -> Result<BTreeSet<Digest>> {
-    let ids = share::with_dependencies(ledger, ids)?;
+/// The records on the range's trees, and the others that its labels rest on.
+fn records_of(report: &Report) -> Vec<Digest> {
+    let on_trees =
+        report.commits.iter().flat_map(|row| row.records.iter().chain(&row.stack).chain(&row.case));
+    on_trees.chain(&report.grounds).copied().collect()
+}
+
+/// Gives the records that it wrote: `ids`, and those that go along.
+fn put_bundle(outlet: &Outlet, ids: Vec<Digest>, path: &Path) -> Result<BTreeSet<Digest>> {
+    let ids = outlet.choose(ids, &|_| Ok(false))?.whole()?;
     let mut file = BufWriter::new(File::create(path).or_fail("cannot write the bundle")?);
     write_bundle(&mut file, ids.iter().map(|&id| outlet.parcel(id)))?;
     file.flush().or_fail("cannot write the bundle").map(|()| ids.into_iter().collect())

@@ -101,11 +101,13 @@ pub fn verify(folder: &Path, trusted: &[PublicKey], progress: &dyn Fn(usize, usi
     let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
     let ledger = Ledger::create(&scratch.path().join("ledger.db"))?;
     let imported = in_file(BUNDLE, || {
-        ledger
-            .import(read_bundle(BufReader::new(File::open(folder.join(BUNDLE)).or_fail("cannot read it")?))?)
+        ledger.import(
+            read_bundle(BufReader::new(File::open(folder.join(BUNDLE)).or_fail("cannot read it")?))?,
+            BUNDLE,
+        )
     })?;
     let checkpoint = in_file(CHECKPOINT, || Checkpoint::open(&read(folder, CHECKPOINT)?, trusted))?;
-    let archive = Archive { ledger: &ledger, trusted, repo: None };
+    let archive = Archive { ledger: &ledger, trusted, repo: None, outlet: None };
     let mut line = None;
     if manifest.subject.iter().any(|file| file.name == GATE) {
         let read = in_file(GATE, || parse::<Line>(read(folder, GATE)?.as_bytes()))?;
@@ -281,7 +283,7 @@ fn passes_by_itself(rows: &[Row], archive: Archive) -> Result<bool> {
         Record::Case(case) => (case.judged_tree().cloned(), Some(*case)),
         Record::Carry { carry, .. } => (Some(carry.tree), Some(archive.ledger.case(carry.from)?)),
         Record::Exception(_, exception) => (Some(exception.tree), None),
-        Record::Approval(..) | Record::Retirement(..) => return Ok(false),
+        Record::Approval(..) | Record::Retirement(..) | Record::Erasure(..) => return Ok(false),
     };
     let passes = match &case {
         _ if row.label == Label::Override.to_string() => {

@@ -18,8 +18,8 @@ pub enum Fault {
     Defect {
         case: Digest,
         finding: FindingId,
-        title: String,
-        inherited_from: Option<Digest>,
+        /// None where it was raised on another tree.
+        title: Option<String>,
     },
     // These are why one record does not count. A carry goes by its case.
     Case(Digest, Flaw),

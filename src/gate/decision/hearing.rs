@@ -87,7 +87,7 @@ impl<'a> Hearing<'a> {
                     claims.extend(self.claim_of_carry(*id, *author, carry))
                 }
                 Record::Exception(word, exception) => covers.extend(self.overrides(word, exception)),
-                Record::Approval(..) | Record::Retirement(..) => {}
+                Record::Approval(..) | Record::Retirement(..) | Record::Erasure(..) => {}
             }
         }
         for claim in &claims {

@@ -92,8 +92,9 @@ impl Hearing<'_> {
             if is_news && case.hearing().is_some() && finding.round == case.rounds.len() {
                 faults.push(Fault::MidRound(case.id));
             } else if is_news {
-                let (title, inherited_from) = (finding.claim.title.to_string(), finding.inherited_from);
-                faults.push(Fault::Defect { case: case.id, finding: finding.group, title, inherited_from });
+                // Exports repeat these words, and what was said of another tree may not leave with them.
+                let title = (finding.tree == *tree).then(|| finding.claim.title.to_string());
+                faults.push(Fault::Defect { case: case.id, finding: finding.group, title });
             }
         }
         faults

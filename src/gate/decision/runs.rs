@@ -148,7 +148,7 @@ impl<'a> Places<'a> {
             Record::Case(case) => Link::of(case).is_some_and(|link| link.tree == tree) && !goes_on_from(case),
             Record::Carry { carry, .. } => !docket.case(carry.from).is_some_and(goes_on_from),
             Record::Exception(..) => true,
-            Record::Approval(..) | Record::Retirement(..) => false,
+            Record::Approval(..) | Record::Retirement(..) | Record::Erasure(..) => false,
         };
         // A case of rules 1 does not say which merges were its own.
         let is_merged_into = next.is_merge && !links.iter().any(|link| link.case.is_under_rules_1());

@@ -11,6 +11,8 @@ use crate::gate::decision::{Docket, Entry, Line, Step, is_masked_copy};
 use crate::git::{Objects, Transplant};
 use crate::rules::Record;
 use crate::rules::citation::decode;
+use crate::secrets::Mask;
+use crate::wall::Env;
 
 impl Gatherer<'_> {
     pub(super) fn steps(&self, history: &History, lead: usize) -> Result<Vec<Step>> {
@@ -106,7 +108,11 @@ impl Gatherer<'_> {
         for case in docket.records.values().flatten().filter_map(Record::as_case) {
             for document in case.terms().documents().filter(|document| named.contains(&document.path)) {
                 let Some(file) = objects.file(&case.terms().base, &document.path)? else { continue };
-                if !is_masked_copy(&self.ledger.text(document.content)?, &decode(&file)) {
+                let (file, frozen) = (decode(&file), self.ledger.text(document.content)?);
+                let has_its_digest = || {
+                    [&*file, &Mask::new(&Env::new()).text(&file)].map(Digest::of).contains(&document.content)
+                };
+                if !frozen.map_or_else(has_its_digest, |frozen| is_masked_copy(&frozen, &file)) {
                     altered.insert((case.id, document.path.clone()));
                 }
             }

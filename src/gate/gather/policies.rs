@@ -8,8 +8,8 @@ use crate::gate::History;
 use crate::gate::decision::{Line, Policy, lost};
 use crate::gate::history::{adoption_mark, policy_commits};
 use crate::git::{Objects, Repo, TRUNKS};
+use crate::secrets::Mask;
 use crate::settings::{Drafter, Layer, PROJECT_FILE, Permission, Request, Settings, Signer};
-use crate::wall::secrets::Mask;
 
 pub struct Policies<'a> {
     repo: &'a Repo,
@@ -102,8 +102,7 @@ impl<'a> Policies<'a> {
             policy.before_adoption = self.commits_up_to(&adoption_mark(self.repo, since)?, history)?;
         }
         // Local seats' keys are not compared, so any key will do to derive them.
-        let (key, mask, request) =
-            (SecretKey::from_seed([0; 32]), Mask::new(&Default::default()), Request::default());
+        let (key, mask, request) = (SecretKey::from_seed([0; 32]), Mask::default(), Request::default());
         let required = Drafter::new(self.repo, &key, &mask, &request, tree, layer)?.requirements()?;
         let is_written = self.objects.file(tree, PROJECT_FILE)?.is_some();
         Ok(Policy { is_written, gate, required: Some(required), ..policy })

@@ -32,7 +32,7 @@ pub struct Clerk<'a> {
 pub fn command_of(check: &Check, ledger: &Ledger) -> Result<String> {
     match &check.run {
         CheckCommand::Visible(command) => Ok(command.clone()),
-        CheckCommand::Hidden(digest) => ledger.text(*digest),
+        CheckCommand::Hidden(digest) => Ok(String::from_utf8_lossy(&ledger.blob(*digest)?).into_owned()),
     }
 }
 

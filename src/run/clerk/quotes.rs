@@ -11,7 +11,7 @@ use crate::ledger::{Blobs, Ledger};
 use crate::rules::Case;
 use crate::rules::citation::{decode, labels};
 use crate::rules::evidence::{Locator, Shelf};
-use crate::wall::secrets::Mask;
+use crate::secrets::Mask;
 
 const MAX_RECORDED_FILE_BYTES: usize = 4 << 20;
 
@@ -93,6 +93,6 @@ impl Shelf for Repository<'_> {
     }
 
     fn blob(&mut self, digest: Digest) -> Result<Rc<[u8]>> {
-        Ok(self.ledger.blob(digest)?.into())
+        Ok(self.ledger.shared_blob(digest)?.unwrap_or_default().into())
     }
 }

@@ -1,6 +1,6 @@
 //! Putting secrets back into a quote or script, as its seat wrote it.
 //!
-//! Only a value that the work itself holds is put back, so a label opens nothing that a script could not read.
+//! Only a value that the work holds or that a seat wrote out is put back, so a label opens nothing new.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,13 +9,13 @@ use crate::error::Result;
 use crate::events::Oid;
 use crate::git::Repo;
 use crate::rules::citation::labels;
-use crate::wall::secrets::Mask;
+use crate::secrets::Mask;
 
 pub struct Unmask<'a> {
     repo: &'a Repo,
     mask: &'a Mask,
     trees: [&'a Oid; 2],
-    values: RefCell<HashMap<String, Option<&'a str>>>,
+    values: RefCell<HashMap<String, Option<String>>>,
 }
 
 impl<'a> Unmask<'a> {
@@ -30,17 +30,17 @@ impl<'a> Unmask<'a> {
             if !self.values.borrow().contains_key(label) {
                 self.values.borrow_mut().insert(label.into(), self.find(label)?);
             }
-            if let Some(value) = self.values.borrow()[label] {
+            if let Some(value) = &self.values.borrow()[label] {
                 text = text.replace(label, value);
             }
         }
         Ok(text)
     }
 
-    fn find(&self, label: &str) -> Result<Option<&'a str>> {
-        for value in self.mask.values_of(label) {
+    fn find(&self, label: &str) -> Result<Option<String>> {
+        for (value, was_written_out) in self.mask.values_of(label) {
             for tree in self.trees {
-                if self.repo.mentions(tree, value)? {
+                if was_written_out || self.repo.mentions(tree, &value)? {
                     return Ok(Some(value));
                 }
             }

@@ -85,7 +85,10 @@ impl<'a> Files<'a> {
                 let now = self.lines(tree, path)?;
                 // A file that held a secret is not on record, so only the quote can tell.
                 is_there = if before.is_empty() {
-                    now.concat().contains(&dense(&citation.quote))
+                    // With neither, whatever was last known stays so, but for a ruling, which lapses.
+                    citation.quote.text().map_or(!finding.is_let_go() && finding.fix().is_none(), |quote| {
+                        now.concat().contains(&dense(quote))
+                    })
                 } else {
                     keeps(&now, &before, place)
                 };

@@ -8,10 +8,10 @@ use super::kin::{Kin, Tie};
 use crate::builtin::RECHECK;
 use crate::error::Result;
 use crate::events::{
-    Agent, Body, Check, Digest, FindingId, Fix, Heritage, Inherited, Oid, Place, Remedy, Reproduction, State,
-    Terms,
+    Agent, Body, Check, Digest, FindingId, Fix, Heritage, Inherited, Offer, Oid, Place, Remedy, Reproduction,
+    State, Terms,
 };
-use crate::git::diff;
+use crate::git::diff::{self, FileDiff};
 use crate::rules::{Case, Ending, Finding};
 
 const MAX_FIX_LINES: usize = 16;
@@ -34,6 +34,7 @@ impl Lineage<'_, '_> {
                 heritage.undone.push(finding.id);
             }
             self.note_disguises(finding, finding.id, &mut heritage)?;
+            heritage.mending.extend(self.new_lines_since(finding)?);
         }
         for (holder, id) in self.latest_holdings(case)? {
             let kin = &self.kin[&holder];
@@ -48,9 +49,14 @@ impl Lineage<'_, '_> {
             }
             let is_intact = self.files.is_intact(holder, finding, tree, &changed)?;
             let Some(mut inherited) = self.carry_over(kin, finding, inherited, is_intact) else { continue };
-            if let Some(fix) = inherited.fix.as_mut().filter(|fix| fix.lines.is_empty()) {
-                fix.lines = self.mending_lines(finding)?.into_iter().take(MAX_FIX_LINES).collect();
+            if let Some(fix) = inherited.fix.as_mut() {
+                if fix.lines.is_empty() {
+                    fix.lines = self.mending_lines(finding)?.into_iter().take(MAX_FIX_LINES).collect();
+                }
+                // Its script cannot run here, so the fix stands only if the work is seen to have it.
+                fix.vouched |= finding.claim.is_unreadable() && self.has_the_fix(fix)?;
             }
+            heritage.mending.extend(self.new_lines_since(finding)?);
             heritage.findings.push(inherited);
             let id = FindingId(case.findings.len() + heritage.findings.len());
             if is_intact {
@@ -81,8 +87,8 @@ impl Lineage<'_, '_> {
     /// Whether other cases have since learnt what `case` must not go on without: a defect of the tree that it
     /// judged, or another state for one of its own.
     pub fn has_overtaken(&mut self, case: &Case) -> Result<bool> {
-        // It came from a clone that kept the text, so only a new case can put the defect to a person.
-        let is_unknowable = |one: &Finding| one.state == State::Confirmed && one.claim.title.text().is_none();
+        // Its text stayed home or was erased, so only a new case can put the defect to a person.
+        let is_unknowable = |one: &Finding| one.state == State::Confirmed && one.claim.is_unreadable();
         if case.ending.is_none() && case.findings.iter().any(is_unknowable) {
             return Ok(true);
         }
@@ -186,8 +192,7 @@ impl Lineage<'_, '_> {
             _ if kin.tie == Tie::Scripts => inherited.fix = only_a_script,
             _ => {}
         }
-        // No seat can look for what it cannot be told.
-        if inherited.claim.title.text().is_none() {
+        if inherited.claim.is_unreadable() {
             (inherited.state, inherited.claim.remedy) = (State::Open, Remedy::Human);
         }
         Some(inherited)
@@ -213,7 +218,11 @@ impl Lineage<'_, '_> {
                 break;
             }
         }
-        if diff::is_same_patch(&self.patch_of(&finding.tree)?, self.work.diff) {
+        let (patch, sum) =
+            (self.patch_of(&finding.tree)?, self.offer_of(&finding.tree)?.and_then(|offer| offer.change));
+        if diff::is_same_patch(&patch, self.work.diff)
+            || (patch.is_empty() && sum == Some(diff::sum(&self.change)))
+        {
             heritage.rebased.push(id);
         }
         Ok(())
@@ -233,29 +242,54 @@ impl Lineage<'_, '_> {
         Ok(!diff::marks(&diff::parse(&flawed)).is_disjoint(&ours))
     }
 
+    fn has_the_fix(&self, fix: &Fix) -> Result<bool> {
+        let (ours, sum) =
+            (diff::marks(&self.change), self.offer_of(&fix.tree)?.and_then(|offer| offer.change));
+        let has_its_lines = !fix.lines.is_empty() && fix.lines.iter().all(|line| ours.contains(line));
+        Ok(has_its_lines || sum == Some(diff::sum(&self.change)))
+    }
+
+    fn new_lines_since(&self, finding: &Finding) -> Result<Option<(Digest, Vec<u32>)>> {
+        let flawed = self.patch_of(&finding.tree)?;
+        if flawed.is_empty() || finding.fix().is_some() || finding.is_let_go() {
+            return Ok(None);
+        }
+        let is_cited = |file: &&FileDiff| finding.claim.places().any(|place| place.path == file.path);
+        let cited =
+            self.change.iter().filter(is_cited).flat_map(|file| diff::marks(std::slice::from_ref(file)));
+        let new = &BTreeSet::from_iter(cited) - &diff::marks(&diff::parse(&flawed));
+        Ok((!new.is_empty()).then(|| (finding.key, new.into_iter().take(MAX_FIX_LINES).collect())))
+    }
+
     fn mending_lines(&self, finding: &Finding) -> Result<BTreeSet<u32>> {
         let Some(fix) = finding.fix() else { return Ok(BTreeSet::new()) };
         let (flawed, fixed) = (self.patch_of(&finding.tree)?, self.patch_of(&fix.tree)?);
         if flawed.is_empty() || fixed.is_empty() {
-            return Ok(fix.lines.iter().copied().collect());
+            let recorded = self.offer_of(&fix.tree)?.into_iter().flat_map(|offer| offer.heritage.mending);
+            let recorded = recorded.filter(|(key, _)| *key == finding.key).flat_map(|(_, lines)| lines);
+            return Ok(recorded.chain(fix.lines.iter().copied()).collect());
         }
         Ok(&diff::marks(&diff::parse(&fixed)) - &diff::marks(&diff::parse(&flawed)))
     }
 
     /// As the first case that was offered `tree` recorded it. Empty where it is not here.
     fn patch_of(&self, tree: &Oid) -> Result<String> {
+        let Some(offer) = self.offer_of(tree)? else { return Ok(String::new()) };
+        Ok(self.files.ledger.text(offer.diff)?.unwrap_or_default())
+    }
+
+    fn offer_of(&self, tree: &Oid) -> Result<Option<Offer>> {
         let ledger = self.files.ledger;
         for id in ledger.on_tree(tree)? {
             for body in ledger.glance(id)? {
                 if let Body::Offered(offer) = body
                     && offer.tree == *tree
                 {
-                    let patch = ledger.shared_blob(offer.diff)?.unwrap_or_default();
-                    return Ok(String::from_utf8_lossy(&patch).into_owned());
+                    return Ok(Some(offer));
                 }
             }
         }
-        Ok(String::new())
+        Ok(None)
     }
 
     fn take_files_and_failures(&self, case: &Case, earlier: &Case, heritage: &mut Heritage) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Files, Trust, Work};
 use crate::error::Result;
-use crate::events::{Body, Citation, Digest, FindingId, Protocol};
+use crate::events::{Body, Citation, Digest, FindingId, Offer, Protocol};
 use crate::git::diff::{self, FileDiff, Line, Side, dense};
 use crate::ledger::Topic;
 use crate::rules::citation::Text;
@@ -126,16 +126,30 @@ impl<'a, 'f> Lineage<'a, 'f> {
         Ok(())
     }
 
-    /// Each version of a case's change, the latest first.
+    /// Each version of a case's change that is on record, the latest first.
     fn diffs(&self, id: Digest) -> Result<Vec<String>> {
         let mut diffs = Vec::new();
-        for body in self.files.ledger.glance(id)?.into_iter().rev() {
-            if let Body::Offered(offer) = body {
-                let patch = self.files.ledger.shared_blob(offer.diff)?.unwrap_or_default();
-                diffs.push(String::from_utf8_lossy(&patch).into_owned());
-            }
+        for offer in self.offers(id)?.iter().rev() {
+            diffs.extend(self.files.ledger.text(offer.diff)?);
         }
         Ok(diffs)
+    }
+
+    fn offers(&self, id: Digest) -> Result<Vec<Offer>> {
+        let offer = |body| if let Body::Offered(offer) = body { Some(offer) } else { None };
+        Ok(self.files.ledger.glance(id)?.into_iter().filter_map(offer).collect())
+    }
+
+    /// Whether a version whose diff is withheld or erased changed one of the work's files. No more can be told.
+    fn may_share_edits_with(&self, id: Digest) -> Result<bool> {
+        for offer in self.offers(id)? {
+            if self.change.iter().any(|file| offer.changed.contains(&file.path))
+                && !self.files.ledger.has_blob(offer.diff)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the work makes this edit too, in that file or under its new name. A line that the base has is no news.
@@ -181,7 +195,7 @@ impl<'a, 'f> Lineage<'a, 'f> {
                 tie = Some(Tie::Scripts);
             }
         }
-        Ok(tie)
+        Ok(if self.may_share_edits_with(id)? { Some(Tie::Whole) } else { tie })
     }
 
     fn makes_the_edits_of(&self, id: Digest) -> Result<bool> {
@@ -192,7 +206,8 @@ impl<'a, 'f> Lineage<'a, 'f> {
             files.iter().flat_map(of_file).collect()
         };
         let ours = edits(&self.change);
-        Ok(!ours.is_empty() && self.diffs(id)?.iter().any(|patch| edits(&diff::parse(patch)) == ours))
+        let is_alike = self.diffs(id)?.iter().any(|patch| edits(&diff::parse(patch)) == ours);
+        Ok(!ours.is_empty() && (is_alike || self.may_share_edits_with(id)?))
     }
 
     fn has_nearly_all_of(&mut self, id: Digest) -> Result<bool> {
@@ -202,7 +217,7 @@ impl<'a, 'f> Lineage<'a, 'f> {
                 return Ok(true);
             }
         }
-        Ok(false)
+        self.may_share_edits_with(id)
     }
 
     /// A defect follows its code, into whatever change adds that.

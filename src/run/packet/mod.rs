@@ -30,6 +30,7 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
     let mut packer = Packer {
         case,
         ledger,
+        site,
         seat,
         texts: serde_json::from_slice(&ledger.blob(terms.prompts)?).or_fail("the frozen prompts")?,
         blind: if call.step == Step::Judge { Blind::new(case) } else { Blind::none() },
@@ -48,7 +49,7 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
     packer.terms()?;
     match call.step {
         Step::Build => packer.fix_list()?,
-        Step::Review => packer.review(site)?,
+        Step::Review => packer.review()?,
         Step::Synthesis | Step::Defence | Step::Judge | Step::Refute => packer.agenda(call)?,
     }
     packer.rulings()?;
@@ -96,6 +97,7 @@ pub fn assignment(
 struct Packer<'a> {
     case: &'a Case,
     ledger: &'a Ledger,
+    site: &'a Site,
     seat: &'a Seat,
     texts: BTreeMap<String, String>,
     blind: Blind,
@@ -155,7 +157,7 @@ impl Packer<'_> {
         let mut room = MAX_INLINE_BYTES;
         for (kind, documents) in [("Reference", &terms.references), ("Project standard", &terms.standards)] {
             for document in documents {
-                let text = self.ledger.text(document.content)?;
+                let text = String::from_utf8_lossy(&self.ledger.blob(document.content)?).into_owned();
                 self.prompt.heading(&format!("{kind}: {}", document.path));
                 let left = room.saturating_sub(text.len());
                 self.attach(
@@ -175,7 +177,7 @@ impl Packer<'_> {
             checked.and_then(|checked| checked.setup.as_ref()).filter(|setup| !setup.passed())
         {
             self.prompt.heading("Installing the dependencies failed");
-            self.attach("setup.txt".into(), self.ledger.text(setup.output)?, MAX_INLINE_OUTPUT_BYTES);
+            self.attach("setup.txt".into(), self.ledger.text_or_note(setup.output)?, MAX_INLINE_OUTPUT_BYTES);
         }
         let mut listed = Vec::new();
         for (index, check) in self.case.terms().checks.iter().enumerate() {
@@ -192,7 +194,7 @@ impl Packer<'_> {
             };
             let output = run
                 .filter(|_| check.visible().is_some())
-                .map(|run| self.ledger.text(run.output))
+                .map(|run| self.ledger.text_or_note(run.output))
                 .transpose()?;
             if let Some(output) = output.clone().filter(|output| !output.trim().is_empty()) {
                 self.prompt.say("Its output:");
@@ -216,7 +218,10 @@ impl Packer<'_> {
         if changed.iter().any(|path| crate::workspace::is_agent_file(path)) {
             self.prompt.say("Files that instruct or configure coding agents were taken out of your folder. Judge them from the diff.");
         }
-        let diff = self.ledger.text(artifact.offer.diff)?;
+        let diff = match self.ledger.text(artifact.offer.diff)? {
+            Some(diff) => diff,
+            None => self.diff_from(&terms.base, &artifact.offer.tree)?,
+        };
         if inline {
             self.prompt.heading("The diff");
             self.attach("change.diff".into(), diff, MAX_INLINE_BYTES);
@@ -229,7 +234,12 @@ impl Packer<'_> {
         Ok(())
     }
 
-    fn review(&mut self, site: &Site) -> Result<()> {
+    fn diff_from(&self, base: &Oid, tree: &Oid) -> Result<String> {
+        let change = self.site.workshop.repo.change(base, tree, &self.case.terms().concealed)?;
+        Ok(String::from_utf8_lossy(&self.site.mask.bytes(&change.patch)).into_owned())
+    }
+
+    fn review(&mut self) -> Result<()> {
         let (case, terms) = (self.case, self.case.terms());
         self.checks()?;
         // Only a round that every seat finished has tried its tree.
@@ -239,16 +249,16 @@ impl Packer<'_> {
             .rfind(|round| round.closed && !round.reviewers().iter().any(|sitting| sitting.is_lost()));
         let repair = tried
             .zip(case.tree())
-            .filter(|(round, tree)| terms.protocol == Protocol::Trial && round.tree != **tree);
+            .filter(|(round, tree)| terms.protocol == Protocol::Trial && round.tree != **tree)
+            .filter(|(round, _)| self.site.workshop.repo.has_object(&round.tree).unwrap_or(false));
         self.change(repair.is_none())?;
         if let Some((round, tree)) = repair {
-            let diff =
-                site.mask.bytes(&site.workshop.repo.change(&round.tree, tree, &terms.concealed)?.patch);
+            let diff = self.diff_from(&round.tree, tree)?;
             self.prompt.heading("The repair").say(
                 "The rest has been tried already. Try only this repair: did it work, or move the problem? Anything in it \
                  may be charged. Still list each criterion that holds under `met`.",
             );
-            self.attach("repair.diff".into(), String::from_utf8_lossy(&diff).into_owned(), MAX_INLINE_BYTES);
+            self.attach("repair.diff".into(), diff, MAX_INLINE_BYTES);
             self.packet["diff"] = ".tribunal/repair.diff".into();
         }
         let risks = case.grouped(case.risks());

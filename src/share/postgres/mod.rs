@@ -18,7 +18,7 @@ use super::{Outgoing, Remote, Version, rewound};
 use crate::error::{Context, Error, Result};
 use crate::events::{Digest, Oid, to_json};
 use crate::git::Repo;
-use crate::ledger::Base64;
+use crate::ledger::{Base64, Topic};
 pub use address::Address;
 use server::Server;
 
@@ -27,6 +27,7 @@ const SCHEMA: &str = include_str!("../../../ledger/postgres.sql");
 pub struct PostgresRemote {
     server: Server,
     repository: String,
+    name: String,
     /// Holds the `Mark` that the server was last seen to reach.
     seen_file: PathBuf,
 }
@@ -55,7 +56,12 @@ impl PostgresRemote {
         let repository =
             address.get("repository").map_or_else(|| first_commit(repo), |name| Ok(name.into()))?;
         let name = Digest::of(to_json(&(&server.name, &repository))).short();
-        Ok(Self { server, repository, seen_file: repo.ledger_path().with_file_name("seen").join(name) })
+        Ok(Self {
+            server,
+            repository,
+            seen_file: repo.ledger_path().with_file_name("seen").join(&name),
+            name,
+        })
     }
 
     /// `$1` is the repository. A database that nobody has pushed to has no rows.
@@ -173,6 +179,10 @@ fn lay_out(client: &mut Client) -> Result<(), postgres::Error> {
 }
 
 impl Remote for PostgresRemote {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
     fn list(&mut self) -> Result<Vec<Version>> {
         self.follow(Mark::START, self.seen()?)
     }
@@ -222,7 +232,35 @@ impl Remote for PostgresRemote {
         self.catch_up()
     }
 
-    fn forget(&mut self) -> Result<()> {
+    fn erasures(&mut self) -> Result<Vec<Digest>> {
+        Ok(self.find(&[Topic::Erasure.key()], &[])?.iter().map(|version| version.record).collect())
+    }
+
+    /// The chain does not cover a parcel's bytes, so it stays as it is.
+    fn replace(&mut self, parcels: &[(Version, Vec<u8>)], _trees: &[Oid]) -> Result<()> {
+        let (records, events, lasts) = columns(parcels.iter().map(|(version, _)| version));
+        let parcels: Vec<&Vec<u8>> = parcels.iter().map(|(_, json)| json).collect();
+        let sql = "UPDATE tribunal.parcels AS old SET parcel = new.parcel
+                   FROM unnest($2, $3, $4, $5) AS new (record, events, last, parcel)
+                   WHERE repository = $1 AND (old.record, old.events, old.last) = (new.record, new.events, new.last)";
+        let values: [(&(dyn ToSql + Sync), _); _] = [
+            (&self.repository, Type::TEXT),
+            (&records, Type::BYTEA_ARRAY),
+            (&events, Type::INT8_ARRAY),
+            (&lasts, Type::BYTEA_ARRAY),
+            (&parcels, Type::BYTEA_ARRAY),
+        ];
+        let replaced = self.server.ask(|client| {
+            let mut transaction = client.transaction()?;
+            transaction.batch_execute("ALTER TABLE tribunal.parcels DISABLE TRIGGER append_only")?;
+            transaction.execute_typed(sql, &values)?;
+            transaction.batch_execute("ALTER TABLE tribunal.parcels ENABLE TRIGGER append_only")?;
+            transaction.commit()
+        });
+        replaced.map_err(|error| error.hint("pull and push once as the role that owns its tables"))
+    }
+
+    fn reset(&mut self) -> Result<()> {
         match std::fs::remove_file(&self.seen_file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             removed => removed.or_fail(self.seen_file.display()),

@@ -122,3 +122,27 @@ fn a_database_that_format_1_filled_opens_whole_and_takes_more() {
     run(&room, "push", &address).exits(0).says("Sent 1 record");
     assert_eq!(server.rows(), 8);
 }
+
+#[test]
+fn the_owner_takes_what_was_erased_off_the_server_and_a_writer_is_told_to_ask() {
+    let (server, author) = (Server::start(), author(1));
+    let (address, secret) = (server.address("admin"), format!("after {}", author.git("rev-parse HEAD~1")));
+    server.sql(&format!("CREATE ROLE writer LOGIN PASSWORD '{PASSWORD}'"));
+    run(&author, "push", &address).exits(0);
+    server.sql("GRANT USAGE ON SCHEMA tribunal TO writer; GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA tribunal TO writer");
+    let reader = Room::clone_of(&author.repo);
+    run(&reader, "pull", &address).exits(0);
+    let is_on_the_server = || {
+        let rows = server.client("admin").query("SELECT parcel FROM tribunal.parcels", &[]).unwrap();
+        rows.iter().any(|row| reveals(row.get(0), &secret))
+    };
+
+    author.feed("forget --reason Private", &secret).exits(0);
+    run(&author, "push", &server.address("writer")).exits(1).says("as the role that owns its tables");
+    assert!(is_on_the_server());
+    run(&author, "push", &address).exits(0).says("out of 1 place");
+    assert!(!is_on_the_server());
+    run(&reader, "pull", &address).exits(0);
+    assert!(server.client("admin").batch_execute("UPDATE tribunal.parcels SET parcel = ''").is_err());
+    run(&Room::clone_of(&author.repo), "gate HEAD --remote", &address).exits(0);
+}

@@ -74,6 +74,7 @@ fn two_approvers_in_two_clones_fork_nothing() {
         team.room.answer("review", review(score));
         let case = team.propose("one");
         team.room.git("clone -q --bare --single-branch . ../origin.git");
+        team.room.git("push -q ../origin.git one:refs/pull/1/head");
         team.run("ci", "push ../origin.git").exits(0);
         let clones =
             ["first", "second"].map(|name| (name, Room::clone_of(&team.room.dir.join("origin.git"))));

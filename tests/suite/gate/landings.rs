@@ -158,6 +158,7 @@ fn a_fresh_clone_carries_each_change_with_only_the_records_that_it_needs() {
     team.room.git("cherry-pick v1..two");
     team.squash("three");
     team.room.git("clone -q --bare --single-branch . ../origin.git");
+    team.room.git("push -q ../origin.git refs/heads/*:refs/pull/*");
     team.run("ci", "push ../origin.git").exits(0);
 
     let clone = Room::clone_of(&team.room.dir.join("origin.git"));

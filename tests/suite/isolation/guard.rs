@@ -26,6 +26,7 @@ fn guarded(changes: &[Change]) -> Room {
             room.write(path, after)
         }
     }
+    room.git("add -A");
     let seats = "seats = [{ agent = 'builtin:guard', role = 'adversary' }]";
     room.put("case.toml", format!("checks = [{{ run = 'true' }}]\nrubric = 'mechanical'\n{seats}"));
     room
@@ -90,7 +91,7 @@ fn what_was_found_is_fixed_once_it_is_undone() {
         ("b.rs", "#[test]\nfn b() {}\n", ""),
     ]);
     assert_eq!(states(&room.judged("--json", 4)), "confirmed open confirmed");
-    room.git("checkout -q .");
+    room.git("reset -q --hard");
     room.write("id", "Ask the vault\n");
     assert_eq!(states(&room.judged("--json", 0)), "fixed fixed fixed");
 }

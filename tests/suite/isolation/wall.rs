@@ -187,6 +187,7 @@ fn secrets_and_private_keys_are_masked_in_every_event_and_blob() {
         room.set("ACME_API_KEY", SECRET);
         room.write("calc.sh", format!("{FLAWED}# {SECRET}\n"));
         room.write("id", private_key());
+        room.git("add id");
         room.put("spec.md", format!("Log in with {SECRET}\n"));
         let repro = json!({ "script": "cat calc.sh id; exit 1", "shows": "double" });
         let scenario = format!("{SECRET} and {}", private_key());

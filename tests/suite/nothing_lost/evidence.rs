@@ -12,7 +12,7 @@ fn a_secret_s_value_in_the_code_changes_no_verdict_and_stays_out_of_the_answers(
         json!({ "script": script.replace(". ./postgres.sh", "[ -f postgres.sh ] && . ./postgres.sh"), "shows": "postgres is fixed" }),
     ] {
         let mut room = Room::new();
-        room.set("PGPASSWORD", "postgres");
+        room.set("PGPASSWORD", "localhost/prod");
         room.write("postgres.sh", DATABASE);
         let evidence = quoting("postgres.sh", "echo postgresql://localhost/prod");
         room.answer(
@@ -26,7 +26,7 @@ fn a_secret_s_value_in_the_code_changes_no_verdict_and_stays_out_of_the_answers(
             ("confirmed confirmed confirmed".into(), &json!(2))
         );
         assert_eq!(found["repro"]["reproduced"].as_bool(), repro.is_object().then_some(true));
-        assert_eq!(found["evidence"][0]["quote"], "echo [secret PGPASSWORD]ql://localhost/prod");
+        assert_eq!(found["evidence"][0]["quote"], "echo postgresql://[secret PGPASSWORD]");
         room.run("replay").exits(0);
 
         // Without the variable, what is left of the script would pass.

@@ -32,7 +32,7 @@ const MOVES: [(&str, Move); 8] = [
     }),
     ("a rebase that loses the old tree", |room| {
         rebase(room);
-        for name in room.git("for-each-ref --format=%(refname) refs/tribunal").lines() {
+        for name in room.git("for-each-ref --format=%(refname) refs/tribunal-*").lines() {
             room.git(&format!("update-ref -d {name}"));
         }
         room.git("reflog expire --expire=now --all");
@@ -219,6 +219,7 @@ fn a_fresh_clone_inherits_from_trusted_runners_only() {
     shared_with_ci(&room, &ci);
     room.answer("review", finds([reproduced()]));
     room.review(4);
+    room.git("push -q origin work");
     room.run("push").exits(0);
     room.answer("review", review(9));
     rebase(&room);
@@ -248,7 +249,8 @@ fn inherited_text_stays_home_with_its_case_and_the_defect_stays_open() {
     room.answer("review", review(9));
     rebase(&room);
     room.review(4);
-    room.run("push").exits(0).says("Kept back 1 case");
+    room.git("push -q origin work");
+    room.run("push").exits(0).says("Sent 2 records");
     room.run("export main..work --format pack --out ../pack");
     for file in walkdir::WalkDir::new(room.dir.join("pack"))
         .into_iter()

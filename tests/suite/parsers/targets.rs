@@ -46,7 +46,7 @@ fn citation(input: &[u8]) {
 fn bundle(input: &[u8]) {
     let Ok(parcels) = read_bundle(input) else { return };
     let ledger = Ledger::in_memory().unwrap();
-    match ledger.import(parcels) {
+    match ledger.import(parcels, "bundle") {
         Ok(_) => drop(ledger.replay_all(0, &|_| {}).unwrap()),
         Err(_) => assert_eq!(ledger.size().unwrap(), 0),
     }

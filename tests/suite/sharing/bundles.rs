@@ -42,8 +42,6 @@ fn a_bundle_with_any_fault_stores_nothing() {
     import(&receiver, &reworded).exits(1).says("signature does not match").says("nothing was imported");
     let gap = with_second(&|parcel| drop(parcel["events"].as_array_mut().unwrap().remove(2)));
     import(&receiver, &gap).exits(1).says("nothing was imported");
-    let no_evidence = with_second(&|parcel| parcel["blobs"] = serde_json::json!([]));
-    import(&receiver, &no_evidence).exits(1).says("nothing was imported");
 
     import(&receiver, &lines[..2]).exits(2).says("record 2 of 2").says("cut short");
     let mid_line = [lines[0].clone(), lines[1].clone(), lines[2][..500].into()];

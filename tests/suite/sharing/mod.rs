@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use crate::room::*;
 
 /// A room whose `tribunal.toml` trusts its own key, and whose `main` is on the bare remote `origin`.
-fn team(others: &[&Room]) -> (Room, PathBuf) {
+pub fn team(others: &[&Room]) -> (Room, PathBuf) {
     let room = Room::new();
     room.git("switch -q main");
     let signer = |(number, room): (usize, &&Room)| {
@@ -25,15 +25,16 @@ fn team(others: &[&Room]) -> (Room, PathBuf) {
     (room, origin)
 }
 
-fn join(room: &Room, origin: &std::path::Path) {
+pub fn join(room: &Room, origin: &std::path::Path) {
     room.git("init -q");
     room.git(&format!("remote add origin file://{}", origin.display()));
 }
 
-/// Commits `calc.sh` with `remark` at its end, has it pass, and gives the case.
+/// Commits and pushes `calc.sh` with `remark` at its end, has it pass, and gives the case.
 fn ship(room: &Room, remark: &str) -> String {
     room.write("calc.sh", format!("{SOUND}# {remark}\n"));
     room.commit(remark);
+    room.git("push -q origin HEAD");
     room.run("--json review --base HEAD~1 --head HEAD").exits(0).json()["case"].as_str().unwrap().into()
 }
 
@@ -42,7 +43,7 @@ fn records(room: &Room) -> usize {
 }
 
 /// Whether any event or blob has `words`.
-fn mentions(room: &Room, words: &str) -> bool {
+pub fn mentions(room: &Room, words: &str) -> bool {
     let sql = "SELECT 1 FROM (SELECT bytes FROM blobs UNION ALL SELECT body FROM events) \
                WHERE instr(CAST(bytes AS TEXT), ?)";
     room.db().prepare(sql).unwrap().exists([words]).unwrap()

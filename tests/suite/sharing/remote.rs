@@ -21,7 +21,7 @@ fn a_fresh_clone_pulls_replays_and_passes_the_gate() {
 }
 
 #[test]
-fn only_committed_trees_leave_and_without_what_is_private() {
+fn only_published_trees_leave_and_without_what_is_private() {
     let (author, origin) = team(&[]);
     author.case("checks = [{ run = \"echo hidden-$((6 * 7)) # hidden-command\", hidden = true }]");
     author.script("review", &format!("echo raw-chatter >&2\n{}", printing(&review(9))));
@@ -30,6 +30,7 @@ fn only_committed_trees_leave_and_without_what_is_private() {
     author.run("push").exits(0).says("Sent 0 records. Kept back 1 case");
     assert_eq!(author.git("ls-remote origin refs/tribunal/*"), "");
     author.commit("Add double");
+    author.git("push -q origin work");
     author.run("push").exits(0).says("Sent 1 record");
 
     let reader = Room::clone_of(&origin);
@@ -54,6 +55,7 @@ fn a_decision_follows_a_shared_case_but_an_uncommitted_round_does_not() {
     author.answer("adversary.review.1", finds([reproduced()]));
     author.write("calc.sh", FLAWED);
     author.commit("Add double");
+    author.git("push -q origin work");
     author.review(4);
     author.run("push").exits(0).says("Sent 1 record");
     author.write("calc.sh", SOUND);
@@ -73,6 +75,7 @@ fn eight_clones_push_at_once_and_no_case_is_lost() {
     for (number, writer) in writers.iter().enumerate() {
         writer.write("calc.sh", format!("{SOUND}# {number}\n"));
         writer.commit("Add double");
+        writer.git(&format!("push -q origin HEAD:refs/heads/writer-{number}"));
         writer.put("case.toml", "rubric = \"mechanical\"\nchecks = [{ run = \"true\", covers = [\"AC1\"] }]\nseats = [{ agent = \"builtin:guard\", role = \"adversary\" }]");
         writer.run("review --case ../case.toml --base HEAD~1 --head HEAD").exits(0);
     }
@@ -167,6 +170,7 @@ fn a_fresh_clone_carries_a_squash_whose_branch_is_gone() {
     let (author, origin) = team(&[&keeper]);
     ship(&author, "first");
     author.run("push").exits(0);
+    author.git("push -q origin :work");
     author.git("switch -q main");
     author.write("notes.txt", "The trunk has moved.\n");
     author.commit("Add notes");

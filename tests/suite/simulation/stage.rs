@@ -210,6 +210,7 @@ impl Stage {
         let (opaque, media, earlier, authors, trail) = Default::default();
         (
             Body::Offered(Offer {
+                change: None,
                 tree,
                 branch: None,
                 diff,
