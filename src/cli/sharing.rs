@@ -85,15 +85,15 @@ fn describe(pushed: &Pushed, is_dry: bool) -> String {
         }
     }
     text += &format!("{} {}.", if is_dry { "Would send" } else { "Sent" }, count(pushed.records, "record"));
-    if pushed.kept_back > 0 {
-        let cases = count(pushed.kept_back, "case");
+    if pushed.kept_back > pushed.too_old.len() {
+        let cases = count(pushed.kept_back - pushed.too_old.len(), "case");
         text += &format!(
             " Kept back {cases} on work that the remote lacks: `git push` it first, or give `--uncommitted`."
         );
     }
     for id in &pushed.too_old {
         text += &format!(
-            "\n{} stays, since format 1 cannot withhold the text of rounds that were never published.",
+            "\n{} stays, since format 1 cannot withhold the text of rounds that were never published; `tribunal review` opens one that can go.",
             id.short()
         );
     }

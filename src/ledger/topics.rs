@@ -132,13 +132,13 @@ impl Ledger {
     }
 
     /// The keys of all that a record is about, as far as `blobs`, which go with it, show.
-    pub fn topic_keys(&self, id: Digest, blobs: &Blobs) -> Result<BTreeSet<Oid>> {
+    pub fn topic_keys(bodies: &[Body], blobs: &Blobs) -> BTreeSet<Oid> {
         let mut keys = BTreeSet::from([Topic::Indexed.key()]);
-        for body in self.glance(id)? {
-            let patch = if let Body::Offered(offer) = &body { blobs.0.get(&offer.diff) } else { None };
-            keys.extend(topics(&body, patch.map(Vec::as_slice)).iter().map(|topic| key_of(topic)));
+        for body in bodies {
+            let patch = if let Body::Offered(offer) = body { blobs.0.get(&offer.diff) } else { None };
+            keys.extend(topics(body, patch.map(Vec::as_slice)).iter().map(|topic| key_of(topic)));
         }
-        Ok(keys)
+        keys
     }
 
     /// The [`diff::sum`] of what was offered.

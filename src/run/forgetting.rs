@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Session, Signing};
 use crate::error::{Context, Error, Result};
 use crate::events::{Blobs, Body, Content, Digest, Erasure, Oid};
-use crate::git::{Objects, diff};
+use crate::git::{Objects, diff, object_id};
 use crate::ledger::{Imported, Topic};
 use crate::rules::citation::decode;
 use crate::rules::evidence::{TREE_MODE, entries};
@@ -72,7 +72,7 @@ impl Session<'_> {
     pub fn traces(&self, unwanted: &Unwanted, reason: &str) -> Result<Traces> {
         let mut traces = match unwanted {
             Unwanted::Value(value) => self.traces_of_value(value, reason)?,
-            Unwanted::Paths(paths) => self.traces_of_paths(&path_matcher(paths).map_err(Error::input)?)?,
+            Unwanted::Paths(paths) => self.traces_of_paths(&self.under_any_name(paths)?)?,
         };
         let ids = traces.blobs.iter().map(Digest::to_string).chain(traces.trees.iter().map(Oid::to_string));
         traces.records = self.ledger.records_naming(ids)?;
@@ -138,6 +138,23 @@ impl Session<'_> {
             trees.retain(|tree| !erasure.trees.contains(tree));
         }
         Ok(&trees | &self.repo.kept_trees()?)
+    }
+
+    /// `paths`, and each other name that one of those files has had in a tree on record.
+    fn under_any_name(&self, paths: &[String]) -> Result<GlobSet> {
+        let (named, mut names) =
+            (path_matcher(paths).map_err(Error::input)?, HashMap::<Oid, BTreeSet<String>>::new());
+        for tree in self.trees_on_record()? {
+            for entry in self.repo.entries(&tree).unwrap_or_default() {
+                names.entry(entry.id.clone()).or_default().insert(entry.name());
+            }
+        }
+        names.remove(&object_id(b"blob 0\0", self.repo.is_sha256));
+        let others =
+            names.into_values().filter(|names| names.iter().any(|name| named.is_match(name))).flatten();
+        let globs: Vec<String> =
+            others.map(|name| format!("/{}", globset::escape(&name))).chain(paths.iter().cloned()).collect();
+        path_matcher(&globs).map_err(Error::input)
     }
 
     fn traces_of_paths(&self, paths: &GlobSet) -> Result<Traces> {

@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use super::Progress;
 use super::follow::{Candidate, Files, Lineage, Trust, Work};
 use crate::error::{Error, Result};
-use crate::events::{Body, Offer, Oid, SecretKey};
+use crate::events::{Body, Digest, Offer, Oid, SecretKey};
 use crate::gate::decision::{Distrust, decide};
 use crate::gate::gather::Gatherer;
 use crate::git::{Change, Objects, Repo, diff, log};
-use crate::ledger::{Blobs, Ledger};
+use crate::ledger::{Blobs, Ledger, Topic};
 use crate::rules::Case;
 use crate::secrets::Mask;
 use crate::view::words;
@@ -112,7 +112,11 @@ impl<'a> Offering<'a> {
         }
         let authors = Vec::from_iter(authors);
         ledger.advance(case, |writer, case| {
-            let earlier = ledger.on_tree(tree)?.into_iter().filter(|&id| id != case.id).collect();
+            // One of format 1 may be unable to leave, and its defects are in the heritage.
+            let old = ledger.about(Topic::Format1, usize::MAX)?;
+            let is_left_out =
+                |id: &Digest| *id == case.id || (heritage.follows.contains(id) && old.contains(id));
+            let earlier = ledger.on_tree(tree)?.into_iter().filter(|id| !is_left_out(id)).collect();
             let offer = Offer {
                 tree: tree.clone(),
                 branch,

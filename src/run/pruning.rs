@@ -77,6 +77,8 @@ impl Session<'_> {
 
     pub fn prune(&self, spare: &Spare) -> Result<()> {
         self.repo.release(&spare.trees)?;
+        // There may be none.
+        let _ = std::fs::remove_dir_all(self.repo.noticed_breaks());
         if spare.blobs.is_empty() { Ok(()) } else { self.ledger.drop_blobs(&spare.blobs) }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Outlet;
 use crate::error::{Error, Result};
-use crate::events::Digest;
+use crate::events::{Body, Digest};
 use crate::ledger::{Ledger, Topic};
 use crate::rules::Record;
 
@@ -36,6 +36,21 @@ impl Outlet<'_> {
             Record::Erasure(..) => Ok(false),
             other => other.trees().first().map_or(Ok(false), |tree| self.may_see(tree)),
         }
+    }
+
+    /// Of a case that has gone on to unpublished work, how many events came before that, and the records that they name.
+    pub(super) fn published_part(&self, id: Digest) -> Result<Option<(usize, Vec<Digest>)>> {
+        let (mut part, mut named, mut is_open) = (None, Vec::new(), false);
+        for (index, body) in self.ledger.glance(id)?.into_iter().enumerate() {
+            let Body::Offered(offer) = body else { continue };
+            let was_open = std::mem::replace(&mut is_open, self.may_see(&offer.tree)?);
+            if is_open {
+                named.extend(offer.earlier.into_iter().chain(offer.heritage.follows));
+            } else if was_open {
+                part = Some((index, named.clone()));
+            }
+        }
+        Ok(part.filter(|_| self.has_private_events(id).is_ok_and(|has_any| !has_any)))
     }
 
     /// `ids` with all that goes along. The audience has every round of those that `is_there`.

@@ -74,18 +74,28 @@ impl Push<'_> {
         let imported = take(ledger, repo, remote, versions.flatten().copied().collect())?;
 
         let outlet = Outlet::new(ledger, remote.audience(Audience::team(repo, self.scope)?));
-        let (unsent, mut going) = (self.unsent(ledger, &theirs, ids)?, Vec::new());
+        let (unsent, mut going, mut parts) =
+            (self.unsent(ledger, &theirs, ids)?, Vec::new(), BTreeMap::new());
         for &id in &unsent {
             if is_a_sequel(ledger, id, &theirs)? || outlet.is_published(id)? {
                 going.push(id);
+            } else if let Some((events, needs)) = outlet.published_part(id)?
+                && !theirs
+                    .get(&id)
+                    .is_some_and(|theirs| theirs.iter().any(|version| version.events >= events))
+            {
+                parts.insert(id, events);
+                going.extend(needs);
             }
         }
         let choice = outlet.choose(going, &|id| adds_no_tree(ledger, id, &theirs))?;
-        let chosen = self.unsent(ledger, &theirs, choice.records)?;
+        let mut chosen = self.unsent(ledger, &theirs, choice.records)?;
         let there: BTreeSet<Digest> = chosen.iter().copied().collect();
+        parts.retain(|id, _| !there.contains(id));
+        chosen.extend(parts.keys());
         let mut pushed = Pushed {
             records: chosen.len(),
-            kept_back: unsent.iter().filter(|id| !there.contains(id)).count(),
+            kept_back: unsent.iter().filter(|id| !there.contains(id) && !parts.contains_key(id)).count(),
             too_old: choice.too_old,
             forked: imported.forked.clone(),
             imported,
@@ -95,10 +105,12 @@ impl Push<'_> {
             ledger.erasures(Topic::Heeded)?.into_iter().flat_map(|(_, erasure)| erasure.trees).collect();
         let (mut batch, mut bytes) = (Vec::new(), 0);
         for (number, &id) in (1..).zip(&chosen) {
-            let (outgoing, sent) = pack(&outlet, id, &erased_trees).map_err(|error| {
-                let hint = format!("`tribunal replay` says more; `--skip {}` sends the others", id.short());
-                error.at(format_args!("case {}", id.short())).hint(hint)
-            })?;
+            let (outgoing, sent) =
+                pack(&outlet, id, parts.get(&id).copied(), &erased_trees).map_err(|error| {
+                    let hint =
+                        format!("`tribunal replay` says more; `--skip {}` sends the others", id.short());
+                    error.at(format_args!("case {}", id.short())).hint(hint)
+                })?;
             pushed.sent.push(sent);
             if self.is_dry {
                 continue;
@@ -159,10 +171,26 @@ fn adds_no_tree(ledger: &Ledger, id: Digest, theirs: &Versions) -> Result<bool> 
     Ok(false)
 }
 
-fn pack(outlet: &Outlet, id: Digest, erased_trees: &BTreeSet<Oid>) -> Result<(Outgoing, Sent)> {
+/// `part` is how many of its events go, where not all do.
+fn pack(
+    outlet: &Outlet,
+    id: Digest,
+    part: Option<usize>,
+    erased_trees: &BTreeSet<Oid>,
+) -> Result<(Outgoing, Sent)> {
     let ledger = outlet.ledger;
     // Replayed, since a record that does not hold could never be taken off the remote again.
-    let (record, parcel) = (ledger.replay(id)?.record, outlet.parcel(id)?);
+    let (mut record, mut parcel, mut bodies) =
+        (ledger.replay(id)?.record, outlet.parcel(id)?, ledger.glance(id)?);
+    if let Some(events) = part {
+        parcel.events.truncate(events);
+        bodies.truncate(events);
+        let named: BTreeSet<Digest> = bodies.iter().flat_map(Body::blobs).map(|(digest, _)| digest).collect();
+        parcel.blobs.0.retain(|digest, _| named.contains(digest));
+        record = ledger.fold_parcel(&parcel)?;
+    }
+    // A tree is not masked, and the push that a hook serves may yet be refused for that very secret.
+    let has_a_secret = parcel.blobs.0.values().any(|blob| memchr::memmem::find(blob, b"[secret ").is_some());
     let passed = record.as_case().and_then(|case| {
         let judgement =
             case.verdict().filter(|judgement| judgement.verdict.is_shippable() || case.pass().is_some())?;
@@ -170,11 +198,13 @@ fn pack(outlet: &Outlet, id: Digest, erased_trees: &BTreeSet<Oid>) -> Result<(Ou
     });
     let mut sources = Vec::new();
     for tree in passed.into_iter().flatten().filter(|tree| !erased_trees.contains(tree)) {
-        if outlet.audience.has_committed(tree)? {
+        if outlet.audience.has_committed(tree)?
+            && !(has_a_secret && !outlet.audience.scope.published.is_empty())
+        {
             sources.push(tree.clone());
         }
     }
-    let (bodies, mut seen) = (ledger.glance(id)?, BTreeSet::new());
+    let mut seen = BTreeSet::new();
     let (kind, (files, with, without)) = (bodies.first().map_or("", Body::kind), Default::default());
     let mut sent = Sent { record: id, kind, files, with, without, trees: sources.clone() };
     for body in &bodies {
@@ -191,7 +221,12 @@ fn pack(outlet: &Outlet, id: Digest, erased_trees: &BTreeSet<Oid>) -> Result<(Ou
     let outgoing = Outgoing {
         version: version_of(&parcel).ok_or_else(|| Error::failure("a record has no events"))?,
         json: to_json(&parcel),
-        trees: record.trees().into_iter().cloned().chain(ledger.topic_keys(id, &parcel.blobs)?).collect(),
+        trees: record
+            .trees()
+            .into_iter()
+            .cloned()
+            .chain(Ledger::topic_keys(&bodies, &parcel.blobs))
+            .collect(),
         sources,
         shown: parcel.shown_trees(),
     };

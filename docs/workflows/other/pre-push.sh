@@ -11,4 +11,8 @@ while read -r _ ours ref theirs; do
     tribunal gate "$theirs..$ours" --remote "$remote" </dev/null
   fi
 done
+# Git runs this hook for a dry run too.
+case " $(ps -o args= -p "$PPID" 2>/dev/null) " in
+  *" --dry-run "* | *" -n "*) set -- "$@" --dry-run ;;
+esac
 tribunal push "$@" "$remote"

@@ -102,7 +102,17 @@ impl Packer<'_> {
     fn fill(&self, history: &History, mut folder: Folder, progress: &dyn Fn(usize)) -> Result<Range> {
         let (ledger, bundle, size) =
             (self.archive.ledger, folder.path.join(BUNDLE), self.archive.ledger.size()?);
-        let report = self.gate.check_history(history)?;
+        let mut report = self.gate.check_history(history)?;
+        for row in &mut report.commits {
+            for id in
+                row.records.clone().into_iter().filter(|&id| row.case != Some(id) && row.record != Some(id))
+            {
+                if self.archive.outlet.map(|outlet| outlet.has_private_events(id)).transpose()? == Some(true)
+                {
+                    row.records.retain(|other| *other != id);
+                }
+            }
+        }
         let ids = records_of(&report);
         // The bundle checks every signature again, so it is written beside the reports, on its own connection.
         let second = if ids.is_empty() { Ledger::in_memory() } else { Ledger::open(ledger.path()) }?;

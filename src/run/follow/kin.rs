@@ -140,13 +140,20 @@ impl<'a, 'f> Lineage<'a, 'f> {
         Ok(self.files.ledger.glance(id)?.into_iter().filter_map(offer).collect())
     }
 
-    /// Whether a version whose diff is withheld or erased changed one of the work's files. No more can be told.
-    fn may_share_edits_with(&self, id: Digest) -> Result<bool> {
+    /// Whether a version whose diff is withheld or erased changed one of the work's files, or one that the work may
+    /// have under a new name. No more can be told.
+    fn may_share_edits_with(&mut self, id: Digest) -> Result<bool> {
+        let adds_a_file = self.change.iter().any(|file| file.is_new);
         for offer in self.offers(id)? {
-            if self.change.iter().any(|file| offer.changed.contains(&file.path))
-                && !self.files.ledger.has_blob(offer.diff)?
-            {
-                return Ok(true);
+            if self.files.ledger.has_blob(offer.diff)? {
+                continue;
+            }
+            for path in &offer.changed {
+                if self.change.iter().any(|file| file.path == *path)
+                    || (adds_a_file && !self.files.has(&self.work.candidate.tree, path)?)
+                {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
@@ -198,7 +205,7 @@ impl<'a, 'f> Lineage<'a, 'f> {
         Ok(if self.may_share_edits_with(id)? { Some(Tie::Whole) } else { tie })
     }
 
-    fn makes_the_edits_of(&self, id: Digest) -> Result<bool> {
+    fn makes_the_edits_of(&mut self, id: Digest) -> Result<bool> {
         let edits = |files: &[FileDiff]| -> Vec<(String, Side, String)> {
             let of_file = |file: &FileDiff| -> Vec<_> {
                 file.edits().map(|line| (file.path.clone(), line.side, line.text.to_owned())).collect()
@@ -291,7 +298,7 @@ impl<'a, 'f> Lineage<'a, 'f> {
                 }
             }
         }
-        Ok(is_mostly_kept(&self.files.lines(base, old)?))
+        Ok(is_mostly_kept(&self.files.lines(base, old)?) || self.may_share_edits_with(case)?)
     }
 }
 

@@ -83,7 +83,12 @@ fn a_file_is_erased_with_what_was_quoted_and_printed_of_it() {
     let cited = note.clone().with("evidence", quoting("people/list.csv", "name: MARK Example"));
     room.answer("review", finds([note.with("title", json!("MARK Example is a customer")), cited]));
     room.review(0);
-    room.run("forget --path people --reason 'Customer data'").exits(0).says("1 kept tree");
+    room.git("add -A");
+    room.git("mv people clients");
+    room.case("");
+    room.answer("review", review(9));
+    room.review(0);
+    room.run("forget --path clients --reason 'Customer data'").exits(0).says("2 kept trees");
     assert!(!reveals(&ledger_files(&room), "MARK") && mentions(&room, "Multiply by 2"));
     room.run("replay").exits(0);
     for format in ["html", "patch", "in-toto", "sarif"] {
@@ -135,4 +140,24 @@ fn a_value_that_cannot_be_meant_is_refused() {
     room.feed("forget --reason Why", "\n").exits(2).says("standard input must have the value");
     room.feed("forget --reason Why", "add").exits(2).says("found by chance");
     room.feed("forget --reason 'It is hunter22'", "hunter22").exits(2).says("the reason holds the value");
+}
+
+#[test]
+fn a_defect_follows_its_file_to_a_new_name_without_the_diff() {
+    for branch in ["work", "other"] {
+        let room = Room::new();
+        room.write("first.sh", FLAWED);
+        room.write("conf.txt", SECRET);
+        room.commit("Add double");
+        room.answer(
+            "review",
+            finds([finding("major").with("evidence", quoting("first.sh", "echo $(($1 * 3))"))]),
+        );
+        room.review(4);
+        room.feed("forget --reason Private", SECRET).exits(0);
+        room.answer("review", review(9));
+        room.git(&format!("switch -qC {branch} main"));
+        room.write("second.sh", FLAWED);
+        room.run("review Another --case ../case.toml").exits(4).says("brings along 1 defect");
+    }
 }

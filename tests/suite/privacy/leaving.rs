@@ -139,6 +139,10 @@ fn the_hook_sends_the_cases_of_the_push_that_it_serves() {
         room.commit("Add a file");
         room.run("review").exits(0);
     }
+    if which::which("ps").is_ok() {
+        room.lend("ps");
+        room.git("push -q --dry-run origin private");
+    }
     room.git("push -q origin work:main");
     Room::clone_of(&origin).run("gate HEAD --remote").exits(0);
     assert!(!reveals(&objects_of(&room, &origin), "MARK-private"));
@@ -201,4 +205,26 @@ fn a_report_tells_of_a_standing_defect_whose_lines_it_shows() {
     let report =
         room.run("export --format html").exits(0).says("double 2 gives 6").says("Withheld as unpublished");
     assert!(!report.stdout.contains("MARK"));
+}
+
+#[test]
+fn a_defect_of_a_published_commit_travels_although_its_case_has_gone_on() {
+    let (room, origin) = team(&[]);
+    room.write("calc.sh", FLAWED);
+    room.commit("Add double");
+    room.answer("review.1", finds([reproduced()]));
+    room.run("review").exits(4);
+    room.write("calc.sh", format!("{SOUND}# MARK\n"));
+    room.run("review").exits(0);
+    room.git("push -q origin work:main");
+    room.run("push").exits(0).says("Sent 1 record");
+    room.run("push").exits(0).says("Sent 0 records");
+    let reader = Room::clone_of(&origin);
+    reader.run("gate HEAD --remote").exits(1).says("double triples");
+    assert!(!reveals(&objects_of(&room, &origin), "MARK"));
+    room.commit("Mend");
+    room.git("push -q origin work:main");
+    room.run("push").exits(0).says("Sent 1 record");
+    reader.git("pull -q");
+    reader.run("gate HEAD~2..HEAD --remote").exits(0);
 }
