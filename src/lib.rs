@@ -40,6 +40,7 @@ pub mod insight;
 pub mod ledger;
 pub mod rules;
 pub mod run;
+mod runners;
 pub mod secrets;
 pub mod settings;
 pub mod share;

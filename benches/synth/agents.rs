@@ -87,6 +87,8 @@ impl Agents<'_> {
         let checks = case.terms().checks.iter().map(|check| CheckRun {
             id: check.id.clone(),
             hidden: false,
+            tests: None,
+            cause: None,
             again: case.has_failed(case.tree().unwrap(), &check.id).then(|| self.run(Some(0), "12 tests")),
             run: self.run(exit, "12 tests"),
         });

@@ -77,6 +77,7 @@ impl Play<'_> {
         let dimension =
             |name: &str| Dimension { name: name.into(), weight: Decimal::ONE, guide: String::new() };
         let check = Check {
+            report: None,
             id: "tests".into(),
             run: CheckCommand::Visible("make test".into()),
             covers: Vec::new(),
@@ -115,6 +116,7 @@ impl Play<'_> {
             concealed: Vec::new(),
             paths: Vec::new(),
             series: None,
+            unbroken: Vec::new(),
         }
     }
 

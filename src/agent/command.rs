@@ -1,13 +1,13 @@
-//! Agents that read a packet and print an answer: the user's own, and the built-in seats.
+//! The user's own agents, which read a packet and print an answer.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::refusal::is_refusal;
 use super::{Brief, Heard, INSIDE_VARIABLE, PROXIES, Site, last_words};
-use crate::builtin;
 use crate::error::{Error, Result};
-use crate::events::{Agent, to_json};
+use crate::events::{Digest, to_json};
 use crate::wall::{Launch, Output};
 use crate::workspace::Workspace;
 
@@ -15,36 +15,28 @@ use crate::workspace::Workspace;
 const TRY_LATER: i32 = 75;
 
 impl Site {
-    pub(super) async fn run_command(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Heard> {
-        let (argv, input) = match &brief.seat.agent {
-            Agent::Command { argv, scripts } => {
-                let mut words = Vec::new();
-                for word in argv {
-                    let parts: Vec<&str> =
-                        word.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect();
-                    let script = scripts
-                        .get(word)
-                        .map(|digest| workspace.give(&parts.join("/"), brief.frozen(digest)?));
-                    words.push(script.transpose()?.map_or_else(|| word.into(), OsString::from));
-                }
-                let passed: Vec<String> = PROXIES.into_iter().chain(["*_API_KEY"]).map(Into::into).collect();
-                workspace.env.extend(self.workshop.secrets(&passed));
-                workspace.env.insert(INSIDE_VARIABLE.into(), brief.seat.name.clone().into());
-                self.reach(&mut words, workspace)?;
-                (words, to_json(&brief.packet))
-            }
-            agent => {
-                workspace.env.extend(self.workshop.secrets(&self.workshop.terms.env));
-                let seat = agent.label().trim_start_matches("builtin:");
-                let argv =
-                    vec![self.give_program(workspace)?.into(), builtin::SUBCOMMAND.into(), seat.into()];
-                (argv, to_json(&brief.assignment))
-            }
-        };
+    pub(super) async fn run_command(
+        &self,
+        brief: &Brief,
+        argv: &[String],
+        scripts: &BTreeMap<String, Digest>,
+        workspace: &mut Workspace,
+    ) -> Result<Heard> {
+        let mut words = Vec::new();
+        for word in argv {
+            let parts: Vec<&str> = word.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect();
+            let script =
+                scripts.get(word).map(|digest| workspace.give(&parts.join("/"), brief.frozen(digest)?));
+            words.push(script.transpose()?.map_or_else(|| word.into(), OsString::from));
+        }
+        let passed: Vec<String> = PROXIES.into_iter().chain(["*_API_KEY"]).map(Into::into).collect();
+        workspace.env.extend(self.workshop.secrets(&passed));
+        workspace.env.insert(INSIDE_VARIABLE.into(), brief.seat.name.clone().into());
+        self.reach(&mut words, workspace)?;
         let launch = Launch {
-            argv,
+            argv: words,
             env: workspace.env.clone(),
-            input,
+            input: to_json(&brief.packet),
             timeout: brief.timeout(),
             output: Output::Answer,
         };

@@ -10,16 +10,19 @@ pub mod schema;
 mod select;
 mod site;
 mod state;
+mod testing;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 pub use ready::require_ready;
 pub use refusal::MEND_THE_RECIPE;
 pub use site::Site;
+pub use testing::{Runnable, Tested};
 
+use crate::builtin::{self, Assignment};
 use crate::error::{Error, Result};
 use crate::events::{Agent, Answer, Answered, Blobs, Digest, Oid, Role, Seat, Step, Usage};
 use crate::git::Objects;
@@ -48,7 +51,7 @@ pub struct Brief {
     pub frozen: BTreeMap<Digest, Vec<u8>>,
     /// What a built-in seat reads in place of the packet.
     #[serde(skip)]
-    pub assignment: Option<crate::builtin::Assignment>,
+    pub assignment: Option<Assignment>,
 }
 
 /// What came back.
@@ -80,26 +83,30 @@ impl Site {
 
     async fn listen(&self, brief: &Brief) -> Result<Heard> {
         let seat = &brief.seat;
+        if let Some(assignment) = &brief.assignment {
+            return self.sit_builtin(brief, assignment).await;
+        }
         let is_doer = seat.role == Role::Doer;
         let is_model = matches!(seat.agent, Agent::Preset { .. } | Agent::Api { .. });
-        let runs_code = is_doer || matches!(seat.agent, Agent::Command { .. } | Agent::Mutants);
-        let attachments = brief.attachments.iter().filter(|_| !seat.agent.is_builtin());
+        let runs_code = is_doer || matches!(seat.agent, Agent::Command { .. });
+        let attachments = brief.attachments.iter();
         let order = Order {
             tree: Some(brief.tree.clone()),
-            stripped: is_model || !(is_doer || seat.agent.is_builtin()),
+            stripped: is_model || !is_doer,
             lasting: is_doer,
             reuses_copies: false,
+            keeps_builds: false,
             lender: if runs_code { Some(self.lender(&brief.tree).await?) } else { None },
             attachments: attachments.map(|(name, text)| (name.clone(), text.clone().into_bytes())).collect(),
         };
         let mut workspace = self.open(order).await?;
         workspace.env.extend(self.workshop.secrets(&seat.env));
         let mut heard = match &seat.agent {
-            Agent::Command { .. } | Agent::Mutants | Agent::Guard => {
-                self.run_command(brief, &mut workspace).await?
+            Agent::Command { argv, scripts } => {
+                self.run_command(brief, argv, scripts, &mut workspace).await?
             }
             Agent::Preset { .. } | Agent::Api { .. } => self.run_preset(brief, &mut workspace).await?,
-            Agent::Manual | Agent::Theirs => {
+            Agent::Manual | Agent::Theirs | Agent::Mutants | Agent::Guard | Agent::Sarif { .. } => {
                 return Err(Error::input(format!("`{}` has no agent to run", seat.name)));
             }
         };
@@ -116,6 +123,17 @@ impl Site {
             self.discard(workspace);
         }
         Ok(heard)
+    }
+
+    /// The seat itself is tribunal's own code. What it runs is behind the wall.
+    async fn sit_builtin(&self, brief: &Brief, assignment: &Assignment) -> Result<Heard> {
+        let started = Instant::now();
+        let review = tokio::time::timeout(brief.timeout(), builtin::sit(self, &brief.seat, assignment)).await;
+        let review = review.ok().transpose()?;
+        let (exit, answer) =
+            (review.as_ref().map(|_| 0), review.as_ref().map(crate::events::to_json).unwrap_or_default());
+        let millis = started.elapsed().as_millis() as u64;
+        Ok(brief.heard(Finished { exit, flooded: false, answer, log: Vec::new(), millis }))
     }
 
     /// A file that the doer changed on its way to `tree`, and that holds a token which it was lent.

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,10 +9,12 @@ use std::time::Duration;
 
 use tokio::sync::{OnceCell, Semaphore};
 
+use super::Runnable;
+use crate::builtin::Benches;
 use crate::error::{Context, Error, Result};
 use crate::events::Oid;
 use crate::secrets::Mask;
-use crate::wall::{Finished, Launch, Output};
+use crate::wall::Finished;
 use crate::workspace::{Lender, Order, Workshop, Workspace};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -24,6 +25,7 @@ pub struct Site {
     pub mask: Mask,
     /// Bounds how many reproductions run at once.
     pub scripts: Semaphore,
+    pub benches: Benches,
     prepared: RefCell<HashMap<Oid, Rc<OnceCell<Prepared>>>>,
     pub(super) versions: RefCell<HashMap<PathBuf, Option<String>>>,
 }
@@ -50,6 +52,7 @@ impl Site {
             mask,
             workshop: Arc::new(workshop),
             scripts: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            benches: Benches::default(),
             prepared: RefCell::default(),
             versions: RefCell::default(),
         }
@@ -108,25 +111,27 @@ impl Site {
         Ok(self.prepare(tree).await?.lender)
     }
 
-    /// A copy of `tree` in which its code can run.
-    pub async fn runnable(&self, tree: &Oid) -> Result<Workspace> {
-        self.open(Order {
-            tree: Some(tree.clone()),
-            lender: Some(self.lender(tree).await?),
-            ..Order::default()
-        })
-        .await
+    /// A copy of `tree` in which `checks` can run; with `keeps_builds`, one after another.
+    pub async fn runnable(&self, tree: &Oid, checks: &[Runnable], keeps_builds: bool) -> Result<Workspace> {
+        // A report that was written into an overlay could not be read.
+        let (lasting, lender) =
+            (checks.iter().any(|check| check.report.is_some()), Some(self.lender(tree).await?));
+        let order = Order { tree: Some(tree.clone()), lasting, keeps_builds, lender, ..Order::default() };
+        let mut workspace = self.open(order).await?;
+        // Go would compile its standard library again in every copy.
+        if !self.workshop.terms.write.iter().any(|path| path.contains("go-build")) {
+            let cache = self.workshop.scratch.path().join("go-build");
+            std::fs::create_dir_all(&cache).or_fail("cannot make a temporary folder")?;
+            workspace.env.insert("GOCACHE".into(), cache.clone().into());
+            workspace.policy.own_write.push(cache);
+        }
+        Ok(workspace)
     }
 
     /// Runs `script` with `sh`, and masks what it prints.
     pub async fn shell(&self, workspace: &Workspace, script: &str, timeout: Duration) -> Result<Finished> {
-        // From a file, since others can read a command line; and with no name in it that differs between runs.
-        let mut env = workspace.env.clone();
-        env.insert("TRIBUNAL_SCRIPT".into(), workspace.give("script", script.as_bytes())?.into());
-        let argv = ["/bin/sh", "-c", r#". "$TRIBUNAL_SCRIPT""#, "sh"].map(OsString::from).into();
-        let finished =
-            workspace.run(Launch { argv, env, input: Vec::new(), timeout, output: Output::Log }).await?;
-        Ok(Finished { log: self.mask.bytes(&finished.log), ..finished })
+        let finished = workspace.shell(script, workspace.env.clone(), timeout).await?;
+        Ok(Finished { log: self.mask.bytes(&finished.log), answer: Vec::new(), ..finished })
     }
 
     /// Makes tribunal's own program runnable in `workspace`. It may be inside the repository, which is hidden.

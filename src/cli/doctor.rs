@@ -1,23 +1,29 @@
 //! `doctor`: what works on this machine, and how to mend the rest.
 
+use std::time::Duration;
+
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::context::Context;
+use super::context::{Context, tell};
 use super::{Exit, tables};
-use crate::agent::{Brief, MEND_THE_RECIPE, schema};
+use crate::agent::{Brief, MEND_THE_RECIPE, Runnable, Site, last_words, schema};
 use crate::error::{Error, Result};
-use crate::events::{Answer, Step, WallKind};
+use crate::events::{Answer, Step, WallKind, WorkspaceTerms};
 use crate::git::Git;
 use crate::ledger::Blobs;
 use crate::run::prompt::Prompt;
-use crate::settings::{Drafter, Layer, Recipes, Request, SeatEntry, test_commands};
-use crate::view::words::count;
+use crate::runners::Asked;
+use crate::settings::{CheckEntry, Drafter, Layer, Recipes, Request, SeatEntry, test_commands};
+use crate::view::TestsView;
+use crate::view::words::{count, duration, plain};
 use crate::wall;
-use crate::workspace::Scratch;
+use crate::workspace::{Scratch, Workshop};
 
-/// Say which agents, logins and walls work here, and how to mend the rest
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// Say which checks, agents, logins and walls work here, and how to mend the rest
 #[derive(Args)]
 pub struct Doctor {
     /// Also put one small question to each agent that is logged in, behind the wall. This costs tokens
@@ -54,27 +60,18 @@ impl Doctor {
             repo.prepare()?;
             let tree = repo.find_commit("HEAD")?.map_or(Ok(repo.empty_tree()), |head| repo.tree_of(&head))?;
             let settings = Layer::project(repo, &tree)?.settings;
-            let checks = settings.checks.map(|checks| {
-                checks
-                    .into_iter()
-                    .map(|check| if check.hidden { "(hidden)".into() } else { check.run })
-                    .collect()
-            });
-            Ok((checks.map_or_else(|| test_commands(repo, &tree), Ok)?, Recipes::new(&settings.agents)?))
+            let checks = settings.checks.map_or_else(|| test_commands(repo, &tree), Ok)?;
+            Ok((checks, settings.workspace.unwrap_or_default(), Recipes::new(&settings.agents)?))
         });
         lines.push(line("settings", project.as_ref().map(|_| "valid".into()).map_err(Clone::clone)));
         let is_sound = lines.iter().all(|line| line.ok);
-        let (checks, recipes) =
-            project.or_else(|_| Ok::<_, Error>((Vec::new(), Recipes::new(&Default::default())?)))?;
-        let none =
-            || Error::input("no test command was found").hint("use `--check`, or `checks` in tribunal.toml");
-        lines.push(line(
-            "checks",
-            Some(checks.join("; ")).filter(|checks| !checks.is_empty()).ok_or_else(none),
-        ));
+        let (checks, workspace, recipes) = project.or_else(|_| {
+            Ok::<_, Error>((Vec::new(), Default::default(), Recipes::new(&Default::default())?))
+        })?;
 
         let walls = walls(context).await?;
         let has_wall = walls.iter().any(|wall| wall.ok);
+        lines.push(line("checks", try_checks(context, &checks, workspace, has_wall).await));
         lines.extend(walls);
         for (name, recipe) in recipes.0.iter().filter(|(name, _)| *name != "api") {
             let found = match recipe.login() {
@@ -99,6 +96,51 @@ impl Doctor {
         })?;
         Ok(if is_sound && has_wall { Exit::Passed } else { Exit::Failure })
     }
+}
+
+/// Runs them on HEAD, as a review would.
+async fn try_checks(
+    context: &Context,
+    checks: &[CheckEntry],
+    terms: WorkspaceTerms,
+    has_wall: bool,
+) -> Result<String> {
+    let name = |check: &CheckEntry| if check.hidden { "(hidden)".into() } else { check.run.clone() };
+    if checks.is_empty() {
+        return Err(
+            Error::input("no test command was found").hint("use `--check`, or `checks` in tribunal.toml")
+        );
+    }
+    let (repo, scratch, mut said) = (context.repo()?, Scratch::new()?, Vec::new());
+    let Some(head) = repo.find_commit("HEAD")?.filter(|_| has_wall) else {
+        return Ok(checks.iter().map(name).collect::<Vec<_>>().join("; ") + " (not tried)");
+    };
+    let wall = wall::choose(context.wall, &context.program()?, scratch.path()).await?;
+    let hidden = [context.home.0.clone(), context.ledger_path()?];
+    let (site, tree) = (
+        Site::new(Workshop::new(repo.clone(), wall, scratch, terms, Vec::new(), &hidden)),
+        repo.tree_of(&head)?,
+    );
+    let cure = "install what it needs in your checkout, or set `checks`, or `setup`, `borrow`, `env` or `read` under `[workspace]`";
+    if let Some(setup) = site.prepare(&tree).await?.setup.filter(|setup| setup.exit != Some(0)) {
+        return Err(Error::failure(format!("`setup` fails on HEAD{}", last_words(&setup.log))).hint(cure));
+    }
+    for check in checks {
+        tell(format!("Trying `{}` on HEAD, behind the wall", plain(&name(check))));
+        let timeout = check.timeout.map_or(CHECK_TIMEOUT, |span| Duration::from_millis(span.0));
+        let (id, command, report) = (String::new(), check.command(), check.report.clone());
+        let runnable = Runnable { id, command, is_hidden: check.hidden, timeout, report };
+        let mut workspace = site.runnable(&tree, std::slice::from_ref(&runnable), false).await?;
+        let tested = site.test(&mut workspace, &runnable, &Asked::default(), "").await?;
+        let tests = TestsView::of(&tested.results).filter(|_| !check.hidden);
+        let counts = tests.map(|tests| format!(" ({})", tests.counts())).unwrap_or_default();
+        if !tested.has_passed() {
+            let words = if check.hidden { String::new() } else { last_words(&tested.finished.log) };
+            return Err(Error::failure(format!("{} fails on HEAD{counts}{words}", name(check))).hint(cure));
+        }
+        said.push(format!("{} passes in {}{counts}", name(check), duration(tested.finished.millis)));
+    }
+    Ok(said.join("; "))
 }
 
 async fn walls(context: &Context) -> Result<Vec<Line>> {

@@ -6,16 +6,13 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use super::context::{print, tell};
-use crate::builtin::{self, Assignment, api};
+use crate::builtin::{self, api};
 use crate::error::{Context, Error, Result};
 use crate::events::to_json;
-use crate::wall::{block_on, supervisor};
+use crate::wall::supervisor;
 
 #[derive(Parser)]
 enum Seat {
-    Mutants,
-    Recheck,
-    Guard,
     Api(api::Endpoint),
 }
 
@@ -35,18 +32,10 @@ pub fn run() -> Option<ExitCode> {
     }
 }
 
-fn sit(seat: Seat) -> Result<()> {
+fn sit(Seat::Api(endpoint): Seat) -> Result<()> {
     let mut input = String::new();
     std::io::stdin().read_to_string(&mut input).or_fail("cannot read the input")?;
-    let assignment = || serde_json::from_str::<Assignment>(&input).or_fail("bad assignment");
-    match seat {
-        Seat::Guard => print(to_json(&builtin::guard(&assignment()?))),
-        Seat::Mutants => print(to_json(&block_on(builtin::mutants(&assignment()?))?)),
-        Seat::Recheck => block_on(builtin::recheck(&assignment()?)),
-        Seat::Api(endpoint) => {
-            let report = api::converse(&endpoint, &input);
-            print(to_json(&report))?;
-            report.error.map_or(Ok(()), |error| Err(Error::failure(error)))
-        }
-    }
+    let report = api::converse(&endpoint, &input);
+    print(to_json(&report))?;
+    report.error.map_or(Ok(()), |error| Err(Error::failure(error)))
 }

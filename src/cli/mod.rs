@@ -1,6 +1,7 @@
 //! The command line. Results go to stdout, and progress and errors to stderr.
 
 mod ask;
+mod breaks;
 mod cases;
 mod checkpoint;
 mod context;
@@ -93,6 +94,7 @@ enum Command {
     Freeze(cases::Freeze),
     Resume(cases::Resume),
     Decide(cases::Decide),
+    Breaks(breaks::Breaks),
     Log(log::Log),
     Show(show::Show),
     Replay(replay::Replay),
@@ -154,6 +156,7 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Freeze(command) => command.run(context),
         Command::Resume(command) => block_on(command.run(context)),
         Command::Decide(command) => command.run(context),
+        Command::Breaks(command) => command.run(context),
         Command::Log(command) => command.run(context),
         Command::Show(command) => command.run(context),
         Command::Replay(command) => command.run(context),

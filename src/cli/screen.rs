@@ -3,6 +3,7 @@
 use console::{StyledObject, style};
 
 use super::tables;
+use crate::events::Cause;
 use crate::events::{Protocol, Verdict};
 use crate::rules::{Independence, Pass, State};
 use crate::view::words::{self, brief, count, plain};
@@ -138,7 +139,11 @@ impl Screen<'_> {
     }
 
     fn checks(&mut self) {
-        let checks = self.outcome.checks.iter().filter(|check| self.full || check.passed == Some(false));
+        let checks = self
+            .outcome
+            .checks
+            .iter()
+            .filter(|check| self.full || check.passed == Some(false) || check.tests.is_some());
         let checks: Vec<_> = checks.collect();
         self.heading_over(&checks, "Checks");
         for check in checks {
@@ -151,14 +156,27 @@ impl Screen<'_> {
                     "failed"
                 }
             });
-            self.text(2, &format!("{} {result}: {}", check.id, check.run.as_deref().unwrap_or("(hidden)")));
+            let counts =
+                check.tests.as_ref().map(|tests| format!(" ({})", tests.counts())).unwrap_or_default();
+            self.text(
+                2,
+                &format!("{} {result}{counts}: {}", check.id, check.run.as_deref().unwrap_or("(hidden)")),
+            );
+            let most = if self.full { 100 } else { 5 };
+            for test in check.tests.iter().flat_map(|tests| tests.named(most)) {
+                self.text(4, &brief(&test, 200));
+            }
             check
                 .output
                 .iter()
                 .flat_map(|output| output.lines())
                 .for_each(|line| self.line(format!("    {}", style(brief_line(line)).dim())));
         }
-        if self.outcome.rounds == 0 && self.outcome.checks.iter().any(|check| check.passed == Some(false)) {
+        if self.outcome.rounds == 0
+            && self.outcome.checks.iter().any(|check| {
+                check.passed == Some(false) && !matches!(check.cause, Some(Cause::New | Cause::Flaky))
+            })
+        {
             self.text(2, "If it passes in your checkout, it may need `borrow`, `setup`, `env` or `read` under `[workspace]`.");
         }
     }

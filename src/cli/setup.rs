@@ -20,7 +20,8 @@ use crate::events::Step;
 use crate::ledger::Blobs;
 use crate::run::prompt::Prompt;
 use crate::settings::{
-    Drafter, Layer, PROJECT_FILE, Recipes, Request, RubricFile, SeatEntry, Settings, embedded, test_commands,
+    CheckEntry, Drafter, Layer, PROJECT_FILE, Recipes, Request, RubricFile, SeatEntry, Settings, embedded,
+    test_commands,
 };
 use crate::view::words::{self, plain};
 
@@ -47,11 +48,12 @@ impl Init {
         let head = repo.find_commit("HEAD")?;
         let tree = head.as_ref().map_or_else(|| Ok(repo.snapshot(&[])?.0), |head| repo.tree_of(head))?;
         let commands = test_commands(repo, &tree)?;
-        let check = |(number, run): (usize, &String)| {
+        let check = |(number, check): (usize, &CheckEntry)| {
             format!(
-                "{{ id = \"tests{}\", run = {} }}",
+                "{{ id = \"tests{}\", run = {}{} }}",
                 if number > 1 { format!("-{number}") } else { String::new() },
-                quoted(run)
+                quoted(&check.run),
+                check.report.as_ref().map(|glob| format!(", report = {}", quoted(glob))).unwrap_or_default()
             )
         };
         let checks = match (1..).zip(&commands).map(check).collect::<Vec<_>>().join(", ") {
@@ -86,6 +88,7 @@ impl Init {
              [[signers]]\nname = {name}\nkey = \"{key}\"\n{emails}may = [\"run\", \"approve\"]\n"
         );
         write_new(&repo.root.join(PROJECT_FILE), &text)?;
+        let commands: Vec<&str> = commands.iter().map(|check| check.run.as_str()).collect();
         context.finish(&json!({ "file": PROJECT_FILE, "checks": commands, "agents": agents }), || {
             format!("Wrote {PROJECT_FILE}. Read it, then commit it.")
         })

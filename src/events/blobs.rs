@@ -262,7 +262,7 @@ fn files_of_checks(checked: &Checked) -> Vec<(Digest, Content)> {
     for check in &checked.checks {
         let content = if check.hidden { Content::Private } else { Content::Output };
         blobs.push((check.run.output, content));
-        blobs.extend(check.again.iter().map(|run| (run.output, content)));
+        blobs.extend(check.again.iter().map(|run| run.output).chain(check.tests).map(|blob| (blob, content)));
     }
     blobs
 }

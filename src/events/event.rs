@@ -227,6 +227,26 @@ pub struct CheckRun {
     /// Where it had failed on this tree before, the pass that came just before that run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub again: Option<Run>,
+    /// A blob: a JSON object of that run's tests by name, where its runner told of any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Digest>,
+    /// For one that failed in time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+}
+
+/// What running a failed check again, and on the base, showed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    /// It passes on the base, or fails there in another way.
+    New,
+    /// It fails on the base in the same way.
+    Old,
+    /// Likewise, and it is hidden or covers a criterion, so the task is to make it pass.
+    Wanted,
+    /// It passed when it was run again.
+    Flaky,
 }
 
 /// One request that the rules call for.

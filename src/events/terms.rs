@@ -10,6 +10,11 @@ use super::{Decimal, Digest, Oid, Prose, PublicKey, display_as_stored};
 /// The version of the rules that this build freezes new cases under.
 pub const RULES_VERSION: u32 = 2;
 
+/// The task of a review that was given none.
+pub const UNTITLED: &str = "Review the change";
+/// The one criterion where none was written, and only built-in seats sit.
+pub const ONLY_TESTED: &str = "The checks pass and exercise the change.";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Terms {
@@ -41,6 +46,9 @@ pub struct Terms {
     /// Where not empty, only these files are judged, whole.
     pub paths: Vec<String>,
     pub series: Option<Series>,
+    /// Globs of files that the built-in panel leaves unbroken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unbroken: Vec<String>,
 }
 
 impl Terms {
@@ -52,6 +60,16 @@ impl Terms {
     /// A plan, or a review of some paths, says nothing of a commit.
     pub fn covers_code(&self) -> bool {
         self.protocol != Protocol::Plan && self.paths.is_empty()
+    }
+
+    /// Its task is a title, and its checks prove no more than that they pass.
+    pub fn is_only_tested(&self) -> bool {
+        matches!(&self.criteria[..], [only] if *only.text == *ONLY_TESTED)
+    }
+
+    /// Whether a check that covers a criterion does so because someone said that it does.
+    pub fn has_a_task(&self) -> bool {
+        *self.task != *UNTITLED && !self.is_only_tested()
     }
 
     pub fn voices(&self) -> impl Iterator<Item = (usize, &Seat)> {
@@ -113,6 +131,9 @@ pub struct Check {
     pub run: CheckCommand,
     pub covers: Vec<String>,
     pub timeout_ms: u64,
+    /// A glob of the reports that it writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
 }
 
 impl Check {
@@ -248,6 +269,10 @@ pub enum Agent {
     },
     Mutants,
     Guard,
+    /// A linter that prints SARIF.
+    Sarif {
+        command: String,
+    },
     Manual,
     /// Whoever holds the seat's key chooses.
     Theirs,
@@ -261,13 +286,14 @@ impl Agent {
             Self::Api { .. } => "api",
             Self::Mutants => "builtin:mutants",
             Self::Guard => "builtin:guard",
+            Self::Sarif { .. } => "sarif",
             Self::Manual => "manual",
             Self::Theirs => "remote",
         }
     }
 
     pub fn is_builtin(&self) -> bool {
-        matches!(self, Self::Mutants | Self::Guard)
+        matches!(self, Self::Mutants | Self::Guard | Self::Sarif { .. })
     }
 }
 

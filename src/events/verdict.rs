@@ -47,6 +47,8 @@ pub enum Reason {
     Unfinished,
     DoerAsks,
     DoerBlocked,
+    /// A check is flaky, or fails on the base too.
+    NotTheDoers(String),
     NothingBuilt,
     NoRoundLeft,
     NoDispatchLeft,

@@ -113,7 +113,10 @@ fn predicate(exhibit: &Exhibit, is_ship: bool, checkpoint: &str) -> Value {
     let (outcome, terms) = (&exhibit.outcome, exhibit.case.terms());
     let criteria = (outcome.criteria.iter())
         .map(|criterion| json!({ "id": criterion.id, "state": exhibit.criterion_state(criterion) }));
-    let checks = outcome.checks.iter().map(|check| json!({ "id": check.id, "passed": check.passed }));
+    let checks = outcome.checks.iter().map(|check| {
+        let tests = check.tests.as_ref().map(|tests| json!({ "passed": tests.passed, "failed": tests.failed.len(), "skipped": tests.skipped.len() }));
+        json!({ "id": check.id, "passed": check.passed, "tests": tests })
+    });
     let roster = outcome.seats.iter().map(|seat| {
         json!({
             "name": seat.name, "role": seat.role, "agent": seat.agent, "model": seat.model, "family": seat.family,

@@ -103,5 +103,17 @@ fn case_tests(exhibit: &Exhibit) -> Vec<Test> {
         let message = text::joined([message].into_iter().chain(check.output.as_deref()), "\n");
         Test { class: "checks", name: check.id.clone(), fault, message }
     });
-    [verdict].into_iter().chain(criteria).chain(checks).collect()
+    let mut tests: Vec<Test> = [verdict].into_iter().chain(criteria).chain(checks).collect();
+    for (id, ran) in outcome.checks.iter().filter_map(|check| Some((&check.id, check.tests.as_ref()?))) {
+        let test = |name: &str, fault, why: &str| Test {
+            class: "tests",
+            name: format!("{id} {name}"),
+            fault,
+            message: why.into(),
+        };
+        tests.extend(ran.passed_names.iter().map(|name| test(name, None, "")));
+        tests.extend(ran.failed.iter().map(|one| test(&one.name, FAILURE, &one.why)));
+        tests.extend(ran.skipped.iter().map(|one| test(&one.name, SKIPPED, &one.why)));
+    }
+    tests
 }

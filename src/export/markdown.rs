@@ -115,6 +115,15 @@ fn add_case(comment: &mut Comment, exhibit: &Exhibit) {
     if !outcome.next.is_empty() && !exhibit.is_green() {
         comment.add(fold("What to do next", &fenced(&text::joined(steps, "\n"), 4 * PARAGRAPH)));
     }
+    for (id, tests) in outcome.checks.iter().filter_map(|check| Some((&check.id, check.tests.as_ref()?))) {
+        let title = format!("Check {}: {}", text::xml(&words::brief(id, LINE)), tests.counts());
+        let named = tests.named(MAX_ROWS).join("\n");
+        comment.add(if named.is_empty() {
+            format!("Check {}: {}.", markdown(id, LINE), tests.counts())
+        } else {
+            fold(&title, &fenced(&named, 4 * PARAGRAPH))
+        });
+    }
     for check in outcome.checks.iter().filter(|check| check.passed == Some(false)) {
         let output = text::optional(check.output.as_ref().map(|output| fenced(output, 2 * PARAGRAPH)));
         comment.add(format!("**Failed check:** {}\n\n{output}", markdown(&check.id, LINE)));

@@ -79,8 +79,9 @@ fn case_result(exhibit: &Exhibit) -> Value {
     }));
     seen.extend(outcome.checks.iter().filter_map(|check| {
         let state = if check.passed? { "passed" } else { "failed" };
+        let counts = check.tests.as_ref().map(|tests| format!(" ({})", tests.counts())).unwrap_or_default();
         let description =
-            format!("The check {state}: {}", check.run.as_deref().unwrap_or("its command is hidden"));
+            format!("The check {state}{counts}: {}", check.run.as_deref().unwrap_or("its command is hidden"));
         Some(observation(
             &format!("Check {}", check.id),
             &description,

@@ -136,6 +136,7 @@ fn shortfall_words(shortfall: &Shortfall) -> String {
             format!("was judged under rules {used}, and the gate asks for rules {least}")
         }
         Shortfall::Check(name) => format!("did not run the check `{name}`"),
+        Shortfall::Unbroken(glob) => format!("left `{glob}` unbroken, which the project does not"),
         Shortfall::Protect(glob) => format!("did not protect `{glob}`"),
         Shortfall::Setup => "did not run the project's `setup`".into(),
         Shortfall::WiderWall => "let more through the wall than the project's `[workspace]` does".into(),

@@ -11,6 +11,8 @@ pub struct FileDiff<'a> {
     pub is_deleted: bool,
     /// Binary, a link or a submodule.
     pub is_opaque: bool,
+    /// A link or a submodule.
+    pub is_link: bool,
     pub lines: Vec<Line<'a>>,
 }
 
@@ -54,8 +56,7 @@ impl Line<'_> {
         is_telling(self.text) && !self.is_blank_or_import()
     }
 
-    /// Undoing such a line of Rust would take the module's own tests away with it.
-    pub fn adds_a_module(&self) -> bool {
+    fn adds_a_module(&self) -> bool {
         self.side == Side::Added && self.keyword() == Some("mod") && self.text.trim_end().ends_with(';')
     }
 }
@@ -88,39 +89,6 @@ impl<'a> FileDiff<'a> {
 
     pub fn extension(&self) -> &str {
         Path::new(&self.path).extension().and_then(|extension| extension.to_str()).unwrap_or_default()
-    }
-
-    pub fn is_test(&self) -> bool {
-        const FOLDERS: [&str; 8] =
-            ["test", "tests", "__tests__", "spec", "testdata", "fixtures", "__snapshots__", "benches"];
-        let stem = self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem);
-        self.path.split('/').rev().skip(1).any(|folder| FOLDERS.contains(&folder))
-            || ["test", "tests", "conftest"].contains(&stem)
-            || stem.starts_with("test_")
-            || ["_test", "_tests", "_spec", ".test", ".spec", "Test"]
-                .iter()
-                .any(|ending| stem.ends_with(ending))
-    }
-
-    /// Manifests and the like, for which nobody would write a test.
-    pub fn is_settings(&self) -> bool {
-        ["toml", "yml", "yaml", "json", "ini", "cfg", "txt", "mod"].contains(&self.extension())
-    }
-
-    /// Prose, pictures and housekeeping, which no test is expected to notice.
-    pub fn is_inert(&self) -> bool {
-        const EXTENSIONS: [&str; 14] = [
-            "md", "rst", "adoc", "lock", "sum", "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "woff2",
-            "pdf",
-        ];
-        const NAMES: [&str; 5] =
-            [".gitignore", ".editorconfig", "tribunal.toml", "package-lock.json", "pnpm-lock.yaml"];
-        let is_prose = ["LICEN", "COPYING", "NOTICE", "AUTHORS", "README", "CHANGE"]
-            .iter()
-            .any(|start| self.name().starts_with(start));
-        EXTENSIONS.contains(&self.extension()) && !self.is_test()
-            || NAMES.contains(&self.name())
-            || (is_prose && matches!(self.extension(), "" | "txt"))
     }
 }
 
@@ -200,8 +168,8 @@ pub fn parse(diff: &str) -> Vec<FileDiff<'_>> {
         } else {
             file.is_new |= text.starts_with("new file");
             file.is_deleted |= text.starts_with("deleted file");
-            file.is_opaque |=
-                text.starts_with("Binary files") || text.ends_with(" 120000") || text.ends_with(" 160000");
+            file.is_link |= text.ends_with(" 120000") || text.ends_with(" 160000");
+            file.is_opaque |= file.is_link || text.starts_with("Binary files");
         }
     }
     files

@@ -117,6 +117,11 @@ impl Repo {
         self.common_dir.join("tribunal/ledger.db")
     }
 
+    /// Where the built-in panel notes the breaks that it need not try again.
+    pub fn noticed_breaks(&self) -> PathBuf {
+        self.common_dir.join("tribunal/noticed")
+    }
+
     pub fn empty_tree(&self) -> Oid {
         object_id(b"tree 0\0", self.is_sha256)
     }

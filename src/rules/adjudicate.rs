@@ -26,6 +26,7 @@ impl Case {
         let obstacles: Vec<Reason> = match judgement.verdict {
             Verdict::Iterate => [
                 self.doer.stop(),
+                self.failure_that_is_not_the_doers(),
                 (!self.has_round_left()).then_some(Reason::NoRoundLeft),
                 (self.has_doer() && !self.has_dispatch_left()).then_some(Reason::NoDispatchLeft),
                 self.spent_budget(),

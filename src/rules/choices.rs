@@ -49,6 +49,9 @@ impl Case {
                     vec![vec![Ruling::Extend(1)]]
                 }
                 Reason::DoerAsks | Reason::DoerBlocked => vec![extended(Ruling::Answer(Default::default()))],
+                Reason::NotTheDoers(_) => {
+                    vec![extended(Ruling::Retry), extended(Ruling::Answer(Default::default()))]
+                }
                 Reason::LostSeat(_) | Reason::NoQuorum(_) | Reason::Deadlock(_) => {
                     vec![extended(Ruling::Retry)]
                 }

@@ -141,6 +141,7 @@ impl Case {
             Ruling::Dismiss(id) => self.dismiss(&id)?,
             Ruling::Answer(_) => {
                 require(self.has_doer(), "the case has no doer to answer")?;
+                self.doer.is_told_to_go_on |= self.failure_that_is_not_the_doers().is_some();
                 if self.doer.stop().is_some() {
                     self.doer.setback = None;
                 }

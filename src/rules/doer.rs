@@ -3,7 +3,8 @@
 use super::case::{Phase, Turn};
 use super::{Case, Refusal, Task};
 use crate::events::{
-    Answer, Answered, Build, BuildStatus, Call, ConcernKind, Judgement, Oid, Prose, Reason, Step, Verdict,
+    Answer, Answered, Build, BuildStatus, Call, Cause, ConcernKind, Judgement, Oid, Prose, Reason, Step,
+    Verdict,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -21,6 +22,8 @@ pub struct Doer {
     /// Work that is newer than the last artifact.
     draft: Option<Oid>,
     pub(super) turn: Turn,
+    /// A person has told it to take on failures that it did not cause.
+    pub(super) is_told_to_go_on: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -116,6 +119,31 @@ impl Case {
         };
         self.doer.draft = (setback != Some(Setback::NothingNew)).then_some(tree);
         setback
+    }
+
+    /// Where all that stops the work is checks that are flaky or fail on the base too, the first of them.
+    ///
+    /// Once a person has answered such a stop, the doer is sent all the same.
+    pub(super) fn failure_that_is_not_the_doers(&self) -> Option<Reason> {
+        let checks = &self
+            .artifact()
+            .filter(|_| self.has_doer() && !self.doer.is_told_to_go_on)?
+            .checked
+            .as_ref()?
+            .checks;
+        let is_not_its_own = |reason: &Reason| {
+            let cause = checks
+                .iter()
+                .find(|check| *reason == Reason::CheckFailed(check.id.clone()))
+                .and_then(|check| check.cause);
+            matches!(cause, Some(Cause::Old | Cause::Flaky))
+        };
+        let failures = self.check_failures();
+        let Some(Reason::CheckFailed(id)) = failures.first().filter(|_| failures.iter().all(is_not_its_own))
+        else {
+            return None;
+        };
+        Some(Reason::NotTheDoers(id.clone()))
     }
 
     /// Whether `judgement` sends the work back to the doer.

@@ -185,6 +185,12 @@ impl Case {
         self.finding(id)?.claim.repro.as_ref()
     }
 
+    /// A script reproduced it, or a built-in seat saw it in its own experiment.
+    pub(super) fn is_proven(&self, finding: &Finding) -> bool {
+        let is_built_in = finding.seat.is_some_and(|seat| self.terms().seats[seat].agent.is_builtin());
+        finding.claim.is_reproduced() || (is_built_in && !self.is_under_rules_1())
+    }
+
     /// The findings of the latest round.
     pub fn latest_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| self.is_latest(finding))

@@ -62,6 +62,7 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
         "it is none of its own slices",
     )?;
     path_matcher(&terms.protect)?;
+    path_matcher(&terms.unbroken)?;
 
     let rubric = &terms.rubric;
     require(rubric.target <= Decimal::ONE, "a rubric's target is from 0 to 1, such as 0.80")?;

@@ -20,6 +20,6 @@ pub use carry::Carried;
 pub use deciding::Signing;
 pub use driver::{Driver, Progress};
 pub use forgetting::{Traces, Unwanted};
-pub use packet::{assignment, brief};
+pub use packet::brief;
 pub use retiring::Listed;
 pub use session::{Range, Session, Stop};

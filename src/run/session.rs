@@ -158,6 +158,13 @@ impl<'a> Session<'a> {
         Ok(tree)
     }
 
+    /// The base's tree and the user's files, as `review` would take them.
+    pub fn change_in_hand(&self, base: Option<String>) -> Result<(Oid, Oid)> {
+        let base = self.base_commit(&Range { base, head: None }, self.repo.find_commit("HEAD")?.as_ref())?;
+        let base = self.start_at(base, "HEAD")?.tree;
+        self.work(&base, &[]).map(|tree| (base, tree))
+    }
+
     /// Judges existing work. The same call again finds the same case.
     pub async fn review(&self, request: &Request, range: &Range) -> Result<Stop> {
         self.probe.start(self.wall, &self.program);

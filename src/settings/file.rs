@@ -35,6 +35,8 @@ pub struct Settings {
     #[serde(default)]
     pub slices: Vec<SliceEntry>,
     pub workspace: Option<WorkspaceTerms>,
+    /// Globs of files that the built-in panel leaves unbroken.
+    pub unbroken: Option<Vec<String>>,
     /// Changes to the recipes by which agent CLIs are run, and new recipes.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, super::Recipe>")]
@@ -67,6 +69,8 @@ pub struct CheckEntry {
     /// Keeps its command and output from doer and seats.
     #[serde(default)]
     pub hidden: bool,
+    /// A glob of the JUnit XML, TAP or Jest JSON files that it writes.
+    pub report: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
@@ -103,6 +107,8 @@ pub struct SeatEntry {
     pub agent: Option<String>,
     /// A program that reads a JSON packet and prints a JSON answer.
     pub command: Option<Vec<String>>,
+    /// A linter's shell command, which prints SARIF.
+    pub sarif: Option<String>,
     /// With `agent = "api"`, the endpoint, such as `http://localhost:11434/v1`.
     pub url: Option<String>,
     pub model: Option<String>,

@@ -42,14 +42,39 @@ impl Drafter<'_> {
         })
     }
 
+    /// Linters that are the only seats written, or that `--agent` would displace, join the usual panel.
     pub(super) fn seat_entries(
         &self,
         rubric: &RubricFile,
         doer: Option<&SeatEntry>,
         chosen: &mut Vec<String>,
     ) -> Result<(Vec<SeatEntry>, &Layer)> {
+        let named = self.pick(|settings| &settings.seats);
+        let linters = named.into_iter().flat_map(|(seats, _)| seats).filter(|seat| seat.sarif.is_some());
+        let is_a_panel = |(seats, _): &(&Vec<SeatEntry>, _)| {
+            seats.is_empty() || seats.iter().any(|seat| seat.sarif.is_none())
+        };
+        let written = named.filter(is_a_panel).filter(|_| self.request.agents.is_empty());
+        let (mut seats, layer) = self.panel(written, rubric, doer, chosen)?;
+        if written.is_none() && self.runs_code() {
+            seats.extend(linters.cloned());
+        }
+        Ok((seats, layer))
+    }
+
+    fn runs_code(&self) -> bool {
+        matches!(self.protocol(), Protocol::Panel | Protocol::Trial | Protocol::Twin)
+            && self.request.paths.is_empty()
+    }
+
+    fn panel<'a>(
+        &'a self,
+        written: Option<(&Vec<SeatEntry>, &'a Layer)>,
+        rubric: &RubricFile,
+        doer: Option<&SeatEntry>,
+        chosen: &mut Vec<String>,
+    ) -> Result<(Vec<SeatEntry>, &'a Layer)> {
         let protocol = self.protocol();
-        let written = self.pick(|settings| &settings.seats).filter(|_| self.request.agents.is_empty());
         let layer = written.map_or(self.project(), |(_, layer)| layer);
         let usual = rubric
             .seats
@@ -112,7 +137,7 @@ impl Drafter<'_> {
             installed.iter().filter(|agent| self.request.agents.is_empty() && !agent.recipe.is_logged_in());
         chosen.extend(absent.map(|agent| format!("{} is not logged in, so it does not sit", agent.name)));
         spread(&mut seats, &pool, doer, protocol, &self.recipes);
-        seats.extend(builtin_panel().pop().filter(|_| is_default_panel));
+        seats.extend(builtin_panel().pop().filter(|_| written.is_none() && self.runs_code()));
         Ok((seats, layer))
     }
 }

@@ -26,6 +26,8 @@ pub struct Requirements {
     pub seats: Vec<WantedSeat>,
     pub same_family: Option<bool>,
     pub workspace: WorkspaceTerms,
+    #[serde(default)]
+    pub unbroken: Vec<String>,
     pub recipes: BTreeMap<String, Digest>,
 }
 
@@ -55,6 +57,7 @@ impl Drafter<'_> {
             seats,
             same_family,
             workspace,
+            unbroken,
             agents,
             task: _,
             budget: _,
@@ -75,6 +78,7 @@ impl Drafter<'_> {
             seats: Vec::new(),
             same_family,
             workspace: workspace.unwrap_or_default(),
+            unbroken: unbroken.unwrap_or_default(),
             recipes: agents
                 .iter()
                 .map(|(name, changes)| (name.clone(), Digest::of(to_json(changes))))

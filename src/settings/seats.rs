@@ -31,11 +31,13 @@ impl SeatEntry {
     }
 
     pub fn has_agent(&self) -> bool {
-        self.agent.is_some() || self.command.is_some() || self.key.is_some()
+        self.agent.is_some() || self.command.is_some() || self.sarif.is_some() || self.key.is_some()
     }
 
     pub fn is_voice(&self) -> bool {
-        self.scores != Some(false) && !self.agent.as_ref().is_some_and(|agent| agent.starts_with("builtin:"))
+        self.scores != Some(false)
+            && self.sarif.is_none()
+            && !self.agent.as_ref().is_some_and(|agent| agent.starts_with("builtin:"))
     }
 
     /// This seat's place on the panel, taken by `other`'s agent.
@@ -92,6 +94,7 @@ impl Drafter<'_> {
     pub fn seat(&self, entry: &SeatEntry, layer: &Layer, blobs: &mut Blobs) -> Result<Seat> {
         let name = entry.name.clone().unwrap_or_else(|| match &entry.agent {
             Some(agent) => agent.trim_start_matches("builtin:").to_owned(),
+            None if entry.sarif.is_some() => "lint".into(),
             None => entry.role.to_string(),
         });
         let agent =
@@ -131,6 +134,14 @@ impl Drafter<'_> {
     }
 
     fn agent(&self, entry: &SeatEntry, layer: &Layer, blobs: &mut Blobs) -> Result<Agent> {
+        if let Some(command) = &entry.sarif {
+            if entry.agent.is_some() || entry.command.is_some() || entry.key.is_some() {
+                return Err(
+                    Error::input("it has `sarif`, and also an `agent`, `command` or `key`").hint("keep one")
+                );
+            }
+            return Ok(Agent::Sarif { command: self.without_secrets(command.trim())?.into() });
+        }
         Ok(match (entry.agent.as_deref(), &entry.command) {
             (None | Some("command"), Some(argv)) => self.command(argv, layer, blobs)?,
             (Some(_), Some(_)) => {

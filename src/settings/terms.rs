@@ -162,7 +162,7 @@ impl<'a> Drafter<'a> {
             (name, rubric) = self.builtin_rubric("mechanical")?;
         }
 
-        let slices = self.slices(work, has_voices, &mut blobs, &mut chosen)?;
+        let slices = self.slices(work, &seats, &mut blobs, &mut chosen)?;
         let Slice { task, criteria, checks, budget } = slices[0].clone();
         let mut workspace = self.value(|settings| &settings.workspace);
         workspace.setup.take_if(|_| protocol == Protocol::Lenses);
@@ -197,6 +197,7 @@ impl<'a> Drafter<'a> {
             workspace,
             concealed: self.concealed(),
             paths: self.request.paths.clone(),
+            unbroken: self.value(|settings| &settings.unbroken),
             series: (slices.len() > 1).then_some(Series { index: 0, previous: None, slices }),
         };
         // A trial is held to the family of the doer that the settings name, even where a person does the fixing.

@@ -1,8 +1,10 @@
 //! What is to be done and how it is checked: task, criteria, checks and budgets, for each slice.
 
 use super::{BudgetEntry, CheckEntry, CriterionEntry, Drafter, test_commands};
-use crate::error::{Error, Result};
-use crate::events::{Budget, Check, CheckCommand, Criterion, Oid, Protocol, Slice};
+use crate::error::{Context, Error, Result};
+use crate::events::{
+    Budget, Check, CheckCommand, Criterion, ONLY_TESTED, Oid, Protocol, Seat, Slice, UNTITLED,
+};
 use crate::ledger::Blobs;
 use crate::rules::max_rounds;
 
@@ -19,12 +21,15 @@ impl Drafter<'_> {
     pub(super) fn slices(
         &self,
         work: Option<&Oid>,
-        has_voices: bool,
+        seats: &[Seat],
         blobs: &mut Blobs,
         chosen: &mut Vec<String>,
     ) -> Result<Vec<Slice>> {
         let checks = self.check_entries(work, chosen)?;
-        if checks.is_empty() && !has_voices && self.pick(|settings| &settings.seats).is_none() {
+        if checks.is_empty()
+            && !seats.iter().any(|seat| seat.voice)
+            && self.pick(|settings| &settings.seats).is_none()
+        {
             let error = Error::input("no test command was found, and the built-in panel needs one");
             return Err(error.hint("name it with `--check 'COMMAND'`, or under `checks` in tribunal.toml"));
         }
@@ -39,7 +44,7 @@ impl Drafter<'_> {
                 return Err(Error::input("there is no task to do")
                     .hint("give one in quotes, or name a case file with `--case`"));
             }
-            return Ok(vec![self.slice(&task, &criteria, &checks, budget, has_voices, blobs)?]);
+            return Ok(vec![self.slice(&task, &criteria, &checks, budget, seats, blobs)?]);
         };
         let slice = |entry: &super::SliceEntry| {
             let own_task = entry.task.as_deref().unwrap_or_default();
@@ -51,7 +56,7 @@ impl Drafter<'_> {
                 &criteria,
                 &checks,
                 entry.budget.or(budget),
-                has_voices,
+                seats,
                 blobs,
             )
         };
@@ -61,6 +66,10 @@ impl Drafter<'_> {
     fn check_entries(&self, work: Option<&Oid>, chosen: &mut Vec<String>) -> Result<Vec<CheckEntry>> {
         let entry = |run: &String| CheckEntry { run: run.clone(), ..CheckEntry::default() };
         let flagged: Vec<CheckEntry> = self.request.checks.iter().map(entry).collect();
+        let here = self.repo.relative(".".as_ref()).filter(|here| !here.is_empty() && !flagged.is_empty());
+        chosen.extend(here.map(|here| {
+            format!("Checks run at the top of the repository; to run one here, start it with `cd {here} &&`")
+        }));
         if self.protocol() == Protocol::Lenses {
             return Ok(Vec::new());
         }
@@ -81,9 +90,9 @@ impl Drafter<'_> {
                     commands = test_commands(self.repo, work)?;
                 }
                 chosen.extend(
-                    commands.iter().map(|command| format!("The project's tests are run with `{command}`")),
+                    commands.iter().map(|check| format!("The project's tests are run with `{}`", check.run)),
                 );
-                Ok(commands.iter().map(entry).collect())
+                Ok(commands)
             }
         }
     }
@@ -94,23 +103,29 @@ impl Drafter<'_> {
         criteria: &[CriterionEntry],
         checks: &[CheckEntry],
         budget: BudgetEntry,
-        has_voices: bool,
+        seats: &[Seat],
         blobs: &mut Blobs,
     ) -> Result<Slice> {
         let tidy = |text: &str| self.mask.text(text.trim()).replace("\r\n", "\n");
-        let is_untasked = task.trim().is_empty() && criteria.is_empty();
+        // Built-in seats cannot read a task, so to them it is only a title.
+        let is_unread = seats.iter().all(|seat| seat.agent.is_builtin())
+            && checks.iter().all(|check| check.covers.is_empty());
+        let is_untasked =
+            criteria.is_empty() && (task.trim().is_empty() || (is_unread && !checks.is_empty()));
         let task = match tidy(task) {
             task if !task.is_empty() => task,
             _ if !self.request.paths.is_empty() => format!("Review {}", self.request.paths.join(", ")),
-            _ => "Review the change".into(),
+            _ => UNTITLED.into(),
         };
         let only = match () {
             () if !is_untasked => &task,
             () if !self.request.paths.is_empty() => {
                 "The named files are sound, complete and clear enough to act on."
             }
-            () if has_voices => "The change does what it sets out to do, and breaks nothing that worked.",
-            () => "The checks pass and exercise the change.",
+            () if seats.iter().any(|seat| seat.voice) => {
+                "The change does what it sets out to do, and breaks nothing that worked."
+            }
+            () => ONLY_TESTED,
         };
         let criterion = |(number, entry): (usize, &CriterionEntry)| Criterion {
             id: entry.id.clone().unwrap_or_else(|| format!("AC{number}")),
@@ -120,6 +135,11 @@ impl Drafter<'_> {
         criteria.extend(criteria.is_empty().then(|| Criterion { id: "AC1".into(), text: only.into() }));
 
         let mut check = |(number, entry): (usize, &CheckEntry)| {
+            entry
+                .report
+                .iter()
+                .try_for_each(|glob| globset::Glob::new(glob).map(drop))
+                .or_input("a check's `report`")?;
             let command = self.without_secrets(&entry.command())?.to_owned();
             Ok(Check {
                 id: entry
@@ -133,6 +153,7 @@ impl Drafter<'_> {
                 },
                 covers: if is_untasked { vec!["AC1".into()] } else { entry.covers.clone() },
                 timeout_ms: entry.timeout.map_or(CHECK_TIMEOUT_MS, |span| span.0),
+                report: entry.report.clone(),
             })
         };
         let most_rounds = max_rounds(self.protocol());

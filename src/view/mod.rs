@@ -2,7 +2,9 @@
 
 mod findings;
 mod outcome;
+mod tests;
 pub mod words;
 
 pub use findings::*;
 pub use outcome::*;
+pub use tests::{TestView, TestsView};

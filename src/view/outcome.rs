@@ -4,10 +4,10 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{FindingView, words};
+use super::{FindingView, TestsView, words};
 use crate::error::Result;
 use crate::events::{
-    BlobCount, Budget, Call, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage,
+    BlobCount, Budget, Call, Cause, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage,
     Verdict, WallKind, Witnessed, Word,
 };
 use crate::git::Stray;
@@ -121,6 +121,10 @@ pub struct CheckView {
     pub millis: Option<u64>,
     /// The end of a failed check's output.
     pub output: Option<String>,
+    /// Null where its runner named none, or it is hidden.
+    pub tests: Option<TestsView>,
+    /// For one that failed.
+    pub cause: Option<Cause>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -367,6 +371,10 @@ fn checks(case: &Case, ledger: &Ledger) -> Result<Vec<CheckView>> {
         .map(|(index, check)| (check.id.as_str(), check.visible(), ran(index)));
     let view = |(id, command, run): (&str, Option<&str>, Option<&crate::events::Run>)| {
         let failed = run.filter(|run| !run.passed() && command.is_some());
+        let ran = checked
+            .and_then(|checked| checked.checks.iter().find(|ran| ran.id == id && Some(&ran.run) == run));
+        let tests = ran.and_then(|ran| ran.tests).filter(|_| command.is_some());
+        let tests = tests.map(|tests| ledger.shared_blob(tests)).transpose()?.flatten();
         Ok(CheckView {
             id: id.into(),
             run: command.map(Into::into),
@@ -375,6 +383,8 @@ fn checks(case: &Case, ledger: &Ledger) -> Result<Vec<CheckView>> {
                 && case.tree().is_some_and(|tree| case.has_failed(tree, id)),
             timed_out: run.is_some_and(|run| run.exit.is_none()),
             millis: run.map(|run| run.millis),
+            tests: tests.and_then(|json| TestsView::of(&serde_json::from_slice(&json).ok()?)),
+            cause: ran.and_then(|ran| ran.cause),
             output: failed.map(|run| output_tail(ledger, run.output)).transpose()?,
         })
     };

@@ -3,7 +3,9 @@
 use std::mem::discriminant;
 
 use super::NextView;
-use crate::events::{BlobCount, Decimal, Erasure, Judgement, Reason, Ruling, Usage, Verdict, Verified};
+use crate::events::{
+    BlobCount, Cause, Decimal, Erasure, Judgement, Reason, Ruling, UNTITLED, Usage, Verdict, Verified,
+};
 use crate::rules::{Case, Choice, Elapsed, Ending, Finding, Move, Pass, Setback, State};
 
 pub const GATE_COMMAND: &str = "tribunal gate";
@@ -185,6 +187,10 @@ pub fn reasons(case: &Case, judgement: &Judgement) -> Vec<String> {
         sentences.push(format!("{scored}{other} defect stands, and every criterion is vouched for"));
     }
     sentences.extend(remarks(case));
+    let terms = case.terms();
+    if terms.is_only_tested() && *terms.task != *UNTITLED && judgement.verdict.is_shippable() {
+        sentences.push("No model read the task, so nothing says that the change does it".into());
+    }
     sentences.extend(match &case.ending {
         Some(Ending::Accepted(accepted)) if accepted.verdict == Verdict::Ship => {
             Some("A person approved it".into())
@@ -199,6 +205,15 @@ pub fn reasons(case: &Case, judgement: &Judgement) -> Vec<String> {
         Some(Ending::Abandoned) | None => None,
     });
     sentences
+}
+
+pub fn cause(cause: Cause) -> &'static str {
+    match cause {
+        Cause::New => "new: the base does not fail so",
+        Cause::Old => "old: the base fails in the same way",
+        Cause::Wanted => "as on the base: the task is to make it pass",
+        Cause::Flaky => "flaky: it passed when it was run again",
+    }
 }
 
 /// What a reason says, and what it says it of.
@@ -216,6 +231,7 @@ pub fn describe(case: &Case, judgement: &Judgement, reason: &Reason) -> (String,
         Reason::Unfinished => alone("The work on this tree is not finished"),
         Reason::DoerAsks => alone("The doer needs an answer"),
         Reason::DoerBlocked => alone("The doer is blocked"),
+        Reason::NotTheDoers(_) => alone("The doer is not sent after a failure that it did not cause"),
         Reason::NothingBuilt => match &case.doer.setback {
             Some(Setback::NoAnswer(why)) => of("Nothing has been built", why),
             Some(Setback::NothingNew) => of("Nothing has been built", &"the doer changed no file"),
@@ -228,7 +244,21 @@ pub fn describe(case: &Case, judgement: &Judgement, reason: &Reason) -> (String,
         Reason::NoRoundLeft => alone("No round is left"),
         Reason::NoDispatchLeft => alone("No dispatch is left for the doer"),
         Reason::SetupFailed => alone("`setup` failed"),
-        Reason::CheckFailed(id) => of("Checks failed", id),
+        Reason::CheckFailed(id) => {
+            let checks = case
+                .artifact()
+                .into_iter()
+                .flat_map(|artifact| &artifact.checked)
+                .flat_map(|checked| &checked.checks);
+            let cause = checks.filter(|check| check.id == *id).find_map(|check| check.cause);
+            of(
+                "Checks failed",
+                &format!(
+                    "{id}{}",
+                    cause.map(|found| format!(" ({})", self::cause(found))).unwrap_or_default()
+                ),
+            )
+        }
         Reason::Protected(path) => of("Protected paths were changed", path),
         Reason::StillFires(id) => of("Reproductions of earlier defects still fire", id),
         Reason::Unsound(id) => of("A blocked dimension has a structural or unsafe defect", id),

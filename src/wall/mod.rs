@@ -15,7 +15,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use probe::{choose, probe_kind};
-pub use process::{Finished, Launch, Output};
+pub use process::{Finished, Launch, Output, shortened};
 
 use crate::error::{Context, Result};
 use crate::events::WallKind;

@@ -30,7 +30,7 @@ pub struct Launch {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Output {
-    /// Both streams as one log, of which the start and the end are kept.
+    /// Both streams as one log, of which the start and the end are kept. Unless it floods, `answer` has all of it.
     Log,
     /// Standard output whole; a process that prints too much is stopped.
     Answer,
@@ -79,7 +79,7 @@ impl Wall {
             Supervised(command.spawn().or_fail(format_args!("cannot run {}", self.program.display()))?);
 
         let (stdin, stdout, stderr) = (child.0.stdin.take(), child.0.stdout.take(), child.0.stderr.take());
-        let (mut answer, mut log) = (Vec::new(), Log::default());
+        let (mut answer, mut whole, mut log) = (Vec::new(), Vec::new(), Log::default());
         let feed = async {
             // A process need not read its input.
             if let Some(mut stdin) = stdin {
@@ -92,7 +92,13 @@ impl Wall {
                 answer.extend_from_slice(bytes);
                 answer.len() <= MAX_ANSWER_STREAM_BYTES
             };
-            tokio::try_join!(drain(stdout, keep), drain(stderr, |bytes| log.add(bytes))).ok()?;
+            let note = |bytes: &[u8]| {
+                if launch.output == Output::Log && whole.len() <= MAX_ANSWER_STREAM_BYTES {
+                    whole.extend_from_slice(bytes);
+                }
+                log.add(bytes)
+            };
+            tokio::try_join!(drain(stdout, keep), drain(stderr, note)).ok()?;
             child.0.wait().await.ok()
         };
         let status = tokio::select! {
@@ -104,6 +110,7 @@ impl Wall {
         child.ask_to_stop();
         let _ = tokio::time::timeout(4 * supervisor::GRACE, child.0.wait()).await;
 
+        answer.append(&mut whole);
         let (exit, log) = (status.and_then(|status| status.code()), log.finish());
         let is_ours = |start: &str| exit == Some(1) && log.starts_with(start.as_bytes());
         if is_ours(supervisor::FAILED) || (self.remaps() && is_ours("bwrap: ")) {
@@ -148,6 +155,15 @@ async fn drain(
         keep(&buffer[..read]).then_some(()).ok_or(())?;
     }
     Ok(())
+}
+
+/// The start and the end of `pieces`, as a log keeps them.
+pub fn shortened<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut log = Log::default();
+    for piece in pieces {
+        log.add(piece);
+    }
+    log.finish()
 }
 
 #[derive(Default)]

@@ -103,6 +103,11 @@ impl Toolchains {
             found.read.extend(["bin", "config.toml", "config"].map(|name| cargo_home.join(name)));
             found.caches.extend(["registry", "git"].map(|name| cargo_home.join(name)));
         }
+        // Java finds the home folder without HOME.
+        found.caches.extend(
+            [".m2/repository", ".m2/wrapper", ".gradle/caches", ".gradle/wrapper"]
+                .map(|name| home.join(name)),
+        );
         let user_base = named("PYTHONUSERBASE").unwrap_or_else(|| home.join(".local"));
         if user_base.join("lib").is_dir() {
             found.read.push(user_base.join("lib"));
@@ -155,7 +160,18 @@ impl Toolchains {
             return vec![prefix.to_owned()];
         }
         let siblings = prefix.into_iter().flat_map(|prefix| BESIDE_BIN.map(|name| prefix.join(name)));
-        siblings.chain([packages.unwrap_or(folder).to_owned()]).collect()
+        // A virtual environment's programs start with the Python that it was made from.
+        let python = prefix
+            .filter(|prefix| prefix.join("pyvenv.cfg").exists())
+            .and_then(|_| folder.join("python").canonicalize().ok());
+        let made_from = python
+            .iter()
+            .filter_map(|python| python.parent())
+            .filter(|bin| !bin.with_file_name("pyvenv.cfg").exists());
+        siblings
+            .chain([packages.unwrap_or(folder).to_owned()])
+            .chain(made_from.flat_map(|bin| self.beside(bin)))
+            .collect()
     }
 
     /// What must be readable to run `program`: itself, and the installation that it links into.

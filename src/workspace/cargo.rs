@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use super::{Lender, Workshop, Workspace};
+use super::{Lender, Order, Workshop, Workspace};
 use crate::error::{Context, Result};
 
 /// Gives a workspace that may need crates that the user has not fetched a Cargo home of its own.
@@ -16,7 +16,7 @@ pub fn make_room_for_new_crates(
     workspace: &mut Workspace,
     checkout: &Path,
     lender: &Lender,
-    may_change: bool,
+    order: &Order,
 ) -> Result<()> {
     let (real, own) = (&workshop.toolchains.cargo_home, workspace.home.join(".cargo"));
     let read = |path: &Path| (!path.is_symlink()).then(|| fs::read(path).ok()).flatten();
@@ -27,14 +27,14 @@ pub fn make_room_for_new_crates(
             || written(name) > written("target/debug/deps")
     };
     let has_target = workspace.lent.iter().any(|lent| lent.ends_with("target"));
-    let is_as_built = has_target && !may_change && !differs("Cargo.toml") && !differs("Cargo.lock");
+    let is_as_built = has_target && !order.lasting && !differs("Cargo.toml") && !differs("Cargo.lock");
     if let Some(prepared) = lender.cargo_home() {
         lender
             .copy(&prepared, &own, &workspace.path)
             .or_fail("cannot copy the crates that `setup` fetched")?;
     } else if !checkout.join("Cargo.toml").exists()
         || is_as_built
-        || (workshop.wall.overlays && real.join("registry").is_dir())
+        || (workshop.wall.overlays && !order.keeps_builds && real.join("registry").is_dir())
     {
         return Ok(());
     } else {

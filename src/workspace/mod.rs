@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 use std::{fs, io};
 
 pub use borrow::Lender;
@@ -22,8 +23,9 @@ use crate::events::{Oid, WorkspaceTerms};
 use crate::git::Repo;
 use crate::secrets::is_secret;
 use crate::wall::toolchains::Toolchains;
-use crate::wall::{Env, Finished, Launch, Mount, Policy, Wall};
+use crate::wall::{Env, Finished, Launch, Mount, Output, Policy, Wall};
 use checkout::Template;
+use python::lend_outside_environment;
 
 /// Variables that would point a process at the user's own files, settings or session.
 const DROPPED_PREFIXES: [&str; 9] = [
@@ -87,6 +89,8 @@ pub struct Order {
     pub stripped: bool,
     /// Its changes are wanted afterwards.
     pub lasting: bool,
+    /// Several processes will run in it, and what one builds is to be there for the next.
+    pub keeps_builds: bool,
     pub lender: Option<Arc<Lender>>,
     /// Many like it will follow, so copies of what is lent are kept for them.
     pub reuses_copies: bool,
@@ -185,7 +189,9 @@ impl Workshop {
         let (mount, checkout) = match &template {
             // Sources must be newer than a lent build, which the user may have made since the shared checkout.
             Some(template)
-                if is_overlay && !order.lender.as_ref().is_some_and(|lender| lender.has_builds()) =>
+                if is_overlay
+                    && !order.keeps_builds
+                    && !order.lender.as_ref().is_some_and(|lender| lender.has_builds()) =>
             {
                 let shared = template.shared_checkout(&self.repo)?;
                 (Mount::Overlay { layers: vec![shared.clone(), files.clone()], at: path.clone() }, shared)
@@ -234,7 +240,8 @@ impl Workshop {
         };
         if let Some(lender) = &order.lender {
             lender.lend(&mut workspace, &checkout, &self.toolchains, is_overlay, order.reuses_copies)?;
-            cargo::make_room_for_new_crates(self, &mut workspace, &checkout, lender, order.lasting)?;
+            cargo::make_room_for_new_crates(self, &mut workspace, &checkout, lender, order)?;
+            lend_outside_environment(self, &mut workspace);
         }
         Ok(workspace)
     }
@@ -317,6 +324,34 @@ impl Workspace {
         write_file(&path, content)?;
         let runnable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
         fs::set_permissions(&path, runnable).or_fail(path.display()).map(|()| path)
+    }
+
+    /// Where its files are on this side of the wall. An overlay's changes are not there.
+    pub fn files(&self) -> &Path {
+        &self.files
+    }
+
+    pub fn lent(&self) -> &[PathBuf] {
+        &self.lent
+    }
+
+    /// A folder that processes can write to, outside their working folder, with nothing of an earlier one's in it.
+    pub fn empty_folder(&mut self, name: &str) -> Result<PathBuf> {
+        let folder = self.room.path().join(name);
+        scratch::remove_folder(&folder);
+        fs::create_dir(&folder).or_fail("cannot make a folder in a workspace")?;
+        if !self.policy.own_write.contains(&folder) {
+            self.policy.own_write.push(folder.clone());
+        }
+        Ok(folder)
+    }
+
+    /// Runs `script` with `sh`. What it prints is not masked.
+    pub async fn shell(&self, script: &str, mut env: Env, timeout: Duration) -> Result<Finished> {
+        // From a file, since others can read a command line; and with no name in it that differs between runs.
+        env.insert("TRIBUNAL_SCRIPT".into(), self.give("script", script.as_bytes())?.into());
+        let argv = ["/bin/sh", "-c", r#". "$TRIBUNAL_SCRIPT""#, "sh"].map(OsString::from).into();
+        self.run(Launch { argv, env, input: Vec::new(), timeout, output: Output::Log }).await
     }
 
     pub async fn run(&self, launch: Launch) -> Result<Finished> {

@@ -1,16 +1,19 @@
-//! `pip install .` leaves a copy of the checkout's own code in a virtual environment. Lent as it is, that copy
-//! would be tested in place of the judged tree.
+//! Virtual environments. Lent as it is, one that has the project installed would test the checkout and not the copy.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
 use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
 
+use super::{Workshop, Workspace};
 use crate::git::path_from;
 
-/// One such copy.
+/// A copy of the project that `pip install .` has left.
 pub struct OwnInstall {
     /// Its `.dist-info` folder, from the top of the environment.
     record: PathBuf,
@@ -20,8 +23,6 @@ pub struct OwnInstall {
 
 /// The installs in `venv` that were copied from inside `root`, as their `direct_url.json` (PEP 610) says.
 pub fn own_installs(venv: &Path, root: &Path) -> Vec<OwnInstall> {
-    let children =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let read = |record: PathBuf| {
         let origin: serde_json::Value =
             serde_json::from_slice(&fs::read(record.join("direct_url.json")).ok()?).ok()?;
@@ -30,10 +31,63 @@ pub fn own_installs(venv: &Path, root: &Path) -> Vec<OwnInstall> {
         let project = path_from(&folder).canonicalize().ok()?.strip_prefix(root).ok()?.into();
         is_a_copy.then_some(OwnInstall { record: record.strip_prefix(venv).ok()?.into(), project })
     };
-    children(venv.join("lib"))
-        .flat_map(|python| children(python.join("site-packages")))
-        .filter_map(read)
-        .collect()
+    installed(venv).filter_map(read).collect()
+}
+
+fn children(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn installed(venv: &Path) -> impl Iterator<Item = PathBuf> {
+    children(venv.join("lib")).flat_map(|python| children(python.join("site-packages")))
+}
+
+/// Activates the user's environment, or Poetry's, where that lies outside the repository.
+pub(super) fn lend_outside_environment(workshop: &Workshop, workspace: &mut Workspace) {
+    let root = &workshop.repo.root;
+    let active = workshop.env.get(OsStr::new("VIRTUAL_ENV")).map(PathBuf::from);
+    let has_its_own =
+        workspace.lent.iter().any(|lent| lent == Path::new(".venv") || lent == Path::new("venv"));
+    let venv = active
+        .or_else(|| poetry_environment(workshop))
+        .filter(|venv| !has_its_own && !venv.starts_with(root));
+    let Some(venv) = venv.filter(|venv| workshop.toolchains.is_narrow(venv)) else { return };
+    let mut sources = Vec::new();
+    for file in installed(&venv).filter(|file| file.extension().is_some_and(|extension| extension == "pth")) {
+        let named = fs::read_to_string(file).unwrap_or_default();
+        sources.extend(
+            named
+                .lines()
+                .filter_map(|line| Some(workspace.path.join(Path::new(line).strip_prefix(root).ok()?))),
+        );
+    }
+    workspace
+        .policy
+        .read
+        .extend(workshop.toolchains.of_program(&venv.join("bin/python")).into_iter().chain([venv.clone()]));
+    for (name, first) in [("PATH", vec![venv.join("bin")]), ("PYTHONPATH", sources)] {
+        let rest = workspace.env.get(OsStr::new(name)).into_iter().flat_map(std::env::split_paths);
+        if let Some(joined) =
+            std::env::join_paths(first.iter().cloned().chain(rest)).ok().filter(|_| !first.is_empty())
+        {
+            workspace.env.insert(name.into(), joined);
+        }
+    }
+    workspace.env.insert("VIRTUAL_ENV".into(), venv.into());
+}
+
+/// Poetry names it `PROJECT-HASH-pyVERSION`, by the project's folder. Asking Poetry would run the change's plugins.
+fn poetry_environment(workshop: &Workshop) -> Option<PathBuf> {
+    let root = Some(&workshop.repo.root).filter(|root| root.join("poetry.lock").exists())?;
+    let hash = base64::prelude::BASE64_URL_SAFE.encode(Sha256::digest(root.as_os_str().as_encoded_bytes()));
+    let named = |name: &str| workshop.env.get(OsStr::new(name)).map(PathBuf::from);
+    let caches = if cfg!(target_os = "macos") { "~/Library/Caches" } else { "~/.cache" };
+    let cache = named("POETRY_CACHE_DIR")
+        .unwrap_or(named("XDG_CACHE_HOME").unwrap_or(workshop.expand(caches)).join("pypoetry"));
+    let folder = named("POETRY_VIRTUALENVS_PATH").unwrap_or(cache.join("virtualenvs"));
+    let ours =
+        children(folder).filter(|venv| venv.to_string_lossy().contains(&format!("-{}-py", &hash[..8])));
+    ours.max_by_key(|venv| venv.metadata().and_then(|folder| folder.modified()).ok())
 }
 
 impl OwnInstall {

@@ -70,10 +70,14 @@ impl Room {
 
 impl Drop for Room {
     fn drop(&mut self) {
-        if fs::remove_dir_all(&self.0).is_err() {
-            open_up(&self.0);
-            let _ = fs::remove_dir_all(&self.0);
-        }
+        remove_folder(&self.0);
+    }
+}
+
+pub(super) fn remove_folder(folder: &Path) {
+    if fs::remove_dir_all(folder).is_err() {
+        open_up(folder);
+        let _ = fs::remove_dir_all(folder);
     }
 }
 

@@ -111,7 +111,7 @@ fn the_demo_catches_the_first_attempt_and_ends_at_an_open_gate() {
     let order = [
         "a prepared patch",
         "ITERATE (no model sat)",
-        "is skipped",
+        "would fail no longer runs",
         "SHIP (no model sat)",
         "The record holds",
         "The gate is open",

@@ -201,7 +201,7 @@ fn an_interrupted_round_never_vouches_for_newer_files() {
     room.review(1);
     room.answer("adversary.review", review(9));
     room.write("calc.sh", "add() { echo broken; }\n");
-    assert_eq!(room.review(4)["reasons"], json!(["Checks failed: tests"]));
+    assert_eq!(room.review(4)["reasons"], json!(["Checks failed: tests (new: the base does not fail so)"]));
 }
 
 #[test]

@@ -90,6 +90,7 @@ pub enum Shortfall {
     Rules { used: u32, least: u32 },
     Check(String),
     Protect(String),
+    Unbroken(String),
     Setup,
     WiderWall,
     Protocol { used: Protocol, wanted: Protocol },

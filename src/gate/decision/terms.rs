@@ -22,6 +22,7 @@ pub fn shortfalls(case: &Case, policy: &Policy, line: &Line) -> Vec<Shortfall> {
         seats,
         same_family,
         workspace,
+        unbroken,
         recipes,
     } = required;
     let GateEntry { rules, mechanical, cross_family, since: _, approvals: _, exempt: _ } = &policy.gate;
@@ -42,6 +43,9 @@ pub fn shortfalls(case: &Case, policy: &Policy, line: &Line) -> Vec<Shortfall> {
     }
     for glob in protect {
         require(terms.protect.contains(glob), Shortfall::Protect(glob.clone()));
+    }
+    for glob in &terms.unbroken {
+        require(unbroken.contains(glob), Shortfall::Unbroken(glob.clone()));
     }
     require(setup.is_none() || terms.workspace.setup == *setup, Shortfall::Setup);
     let used = &terms.workspace;

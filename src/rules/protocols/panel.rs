@@ -58,7 +58,7 @@ impl Procedure for Panel {
         let matching =
             defect.matches.iter().filter_map(|&id| case.finding(id)).filter_map(|finding| finding.seat);
         let agreeing = matching.chain(saying(Position::Concede)).collect::<BTreeSet<_>>().len();
-        let support = agreeing + usize::from(defect.claim.is_reproduced());
+        let support = agreeing + usize::from(case.is_proven(defect));
         let against = saying(Position::Rebut).count();
         let other_voices = case.terms().voices().filter(|(seat, _)| Some(*seat) != defect.seat).count();
 

@@ -40,11 +40,12 @@ impl Procedure for Trial {
         }
     }
 
-    fn settle(&self, _: &Case, charge: &Finding) -> (State, Option<Mark>) {
-        let may_be_dismissed = !charge.claim.is_reproduced()
+    fn settle(&self, case: &Case, charge: &Finding) -> (State, Option<Mark>) {
+        let may_be_dismissed = !case.is_proven(charge)
             && !charge.needs_a_person()
             && charge.reactions.iter().any(Reaction::is_supported);
         let state = match charge.reaction(Step::Judge).map(Reaction::position) {
+            _ if charge.by_tool && charge.needs_a_person() && !case.is_under_rules_1() => State::Open,
             Some(Position::Fix) => State::Confirmed,
             Some(Position::Dismiss) if may_be_dismissed => State::Dismissed,
             _ => State::Open,

@@ -26,7 +26,7 @@ impl Procedure for Twin {
         if defect.needs_a_person() {
             return (State::Open, None);
         }
-        if defect.claim.is_reproduced() || !defect.matches.is_empty() {
+        if case.is_proven(defect) || !defect.matches.is_empty() {
             return (State::Confirmed, None);
         }
         let is_contradicted = case.latest_findings().any(|other| {

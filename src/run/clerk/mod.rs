@@ -1,19 +1,21 @@
 //! The clerk: runs the checks, runs reproductions and looks quotes up.
 
+mod checks;
 mod quotes;
 mod scripts;
 mod unmask;
 
 use std::cell::RefCell;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::Progress;
 use crate::agent::{Site, last_words};
 use crate::error::{Error, Result};
-use crate::events::{Check, CheckCommand, CheckRun, Checked, Digest, Examination, Oid, Run};
+use crate::events::{Checked, Digest, Examination, Oid, Run};
 use crate::ledger::{Blobs, Ledger};
 use crate::rules::Case;
 use crate::wall::Finished;
+pub use checks::{results_of, runnable};
 pub use quotes::look_up;
 use unmask::Unmask;
 
@@ -27,13 +29,6 @@ pub struct Clerk<'a> {
     progress: &'a dyn Fn(Progress),
     unmask: Unmask<'a>,
     blobs: RefCell<Blobs>,
-}
-
-pub fn command_of(check: &Check, ledger: &Ledger) -> Result<String> {
-    match &check.run {
-        CheckCommand::Visible(command) => Ok(command.clone()),
-        CheckCommand::Hidden(digest) => Ok(String::from_utf8_lossy(&ledger.blob(*digest)?).into_owned()),
-    }
 }
 
 fn cannot_start(what: &str, finished: &Finished) -> Error {
@@ -96,33 +91,6 @@ impl<'a> Clerk<'a> {
             checked.scripts_millis = millis_since(started);
         }
         Ok((checked, self.blobs.take()))
-    }
-
-    async fn try_check(&self, check: &Check) -> Result<CheckRun> {
-        let (mut finished, hidden) = (self.run_check(check, self.tree).await?, check.visible().is_none());
-        if finished.could_not_start() && self.run_check(check, self.base).await?.could_not_start() {
-            finished.log.retain(|_| !hidden);
-            return Err(cannot_start(&format!("check `{}`", check.id), &finished));
-        }
-        let mut ran = CheckRun { id: check.id.clone(), hidden, run: self.note(&finished), again: None };
-        if ran.run.passed() && self.case.has_failed(self.tree, &check.id) {
-            (self.progress)(Progress::Note(format!(
-                "  checks: `{}` failed on this tree before, so it runs twice",
-                check.id
-            )));
-            let second = self.note(&self.run_check(check, self.tree).await?);
-            ran.again = Some(std::mem::replace(&mut ran.run, second));
-        }
-        Ok(ran)
-    }
-
-    async fn run_check(&self, check: &Check, tree: &Oid) -> Result<Finished> {
-        let mut workspace = self.site.runnable(tree).await?;
-        workspace.env.extend(self.site.workshop.secrets(&self.case.terms().workspace.env));
-        let timeout = Duration::from_millis(check.timeout_ms);
-        let finished = self.site.shell(&workspace, &command_of(check, self.ledger)?, timeout).await;
-        self.site.discard(workspace);
-        finished
     }
 
     /// Tests the evidence in the answer to `dispatch`.

@@ -6,22 +6,17 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 
 use super::Clerk;
-use crate::builtin::RECHECK;
 use crate::error::Result;
-use crate::events::{
-    Agent, Checked, Claim, FindingId, Oid, Repro, Reproduction, Run, ScriptRun, Seat, to_json,
-};
+use crate::events::{Checked, Claim, FindingId, Oid, Repro, Reproduction, Run, ScriptRun, Seat};
 use crate::rules::citation::labels;
 use crate::rules::evidence::fires;
-use crate::run::{Progress, assignment};
-use crate::workspace::{Order, Workspace};
+use crate::run::Progress;
+use crate::workspace::Order;
 
 /// A script gets this long, and three times what the checks took.
 const SCRIPT_TIMEOUT_MS: u64 = 60_000;
 /// A control gets this long, and three times what the script took on the artifact.
 const CONTROL_TIMEOUT_MS: u64 = 2_000;
-/// For the built-in panel's script, in a case where that panel does not sit.
-const RECHECK_TIMEOUT_MS: u64 = 15 * 60_000;
 
 /// Counts scripts off for whoever watches.
 struct Tally<'a> {
@@ -56,7 +51,7 @@ impl Clerk<'_> {
         let tally = &self.tally(None, due.len());
         let scripts = due.into_iter().map(|(finding, repro)| async move {
             let _turn = self.site.scripts.acquire().await;
-            let timeout_ms = self.time_for(repro, self.case.seat(&finding.by), checked);
+            let timeout_ms = time_for(self.case.seat(&finding.by), checked);
             let script = self.run_script(repro, Some(self.tree), timeout_ms).await?;
             let result = match script.run.exit {
                 _ if script.fired => "still fires",
@@ -82,7 +77,7 @@ impl Clerk<'_> {
             let Some((repro, checked)) = claim.repro.as_ref().filter(|_| is_due(claim)).zip(checked) else {
                 return Ok(None);
             };
-            let runs = self.reproduce(repro, self.time_for(repro, Some(seat), checked)).await?;
+            let runs = self.reproduce(repro, time_for(Some(seat), checked)).await?;
             let why_not = Claim { runs: Some(runs.clone()), ..claim.clone() }.why_not_reproduced();
             tally.tell(Some(why_not.unwrap_or_else(|| "reproduced".into())));
             Ok(Some(runs))
@@ -104,19 +99,6 @@ impl Clerk<'_> {
         Ok(runs)
     }
 
-    fn time_for(&self, repro: &Repro, seat: Option<&Seat>, checked: &Checked) -> u64 {
-        if *repro.script == *RECHECK {
-            return self.recheck_time();
-        }
-        let checks_took: u64 = checked.checks.iter().map(|check| check.run.millis).sum();
-        seat.map_or(SCRIPT_TIMEOUT_MS, |seat| seat.timeout_ms.min(SCRIPT_TIMEOUT_MS)) + 3 * checks_took
-    }
-
-    fn recheck_time(&self) -> u64 {
-        let seat = self.case.terms().seats.iter().find(|seat| seat.agent == Agent::Mutants);
-        seat.map_or(RECHECK_TIMEOUT_MS, |seat| seat.timeout_ms)
-    }
-
     /// Runs a script on `tree`, or in an empty folder.
     async fn run_script(&self, repro: &Repro, tree: Option<&Oid>, timeout_ms: u64) -> Result<ScriptRun> {
         let script = self.unmask.text(&repro.script)?;
@@ -132,25 +114,13 @@ impl Clerk<'_> {
         }
         let mut workspace = self.site.open(order).await?;
         workspace.policy.network = false;
-        if script == RECHECK {
-            self.equip_for_recheck(&mut workspace, tree.unwrap_or(self.base))?;
-        }
         let finished = self.site.shell(&workspace, &script, Duration::from_millis(timeout_ms)).await?;
         self.site.discard(workspace);
         Ok(ScriptRun { fired: fires(repro, finished.exit, &finished.log), run: self.note(&finished) })
     }
+}
 
-    /// That script is tribunal's own, and runs the frozen checks.
-    fn equip_for_recheck(&self, workspace: &mut Workspace, tree: &Oid) -> Result<()> {
-        let assignment =
-            assignment(self.case, self.ledger, self.site, (self.base, tree), self.recheck_time())?;
-        let given = [
-            ("TRIBUNAL_ASSIGNMENT", workspace.give("assignment.json", &to_json(&assignment))?),
-            ("TRIBUNAL_PROGRAM", self.site.give_program(workspace)?),
-        ];
-        workspace.env.extend(given.map(|(name, path)| (name.into(), path.into())));
-        workspace.env.extend(self.site.workshop.secrets(&self.case.terms().workspace.env));
-        workspace.policy.network = true;
-        Ok(())
-    }
+fn time_for(seat: Option<&Seat>, checked: &Checked) -> u64 {
+    let checks_took: u64 = checked.checks.iter().map(|check| check.run.millis).sum();
+    seat.map_or(SCRIPT_TIMEOUT_MS, |seat| seat.timeout_ms.min(SCRIPT_TIMEOUT_MS)) + 3 * checks_took
 }

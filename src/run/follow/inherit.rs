@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::Lineage;
 use super::kin::{Kin, Tie};
-use crate::builtin::RECHECK;
 use crate::error::Result;
 use crate::events::{
     Agent, Body, Check, Digest, FindingId, Fix, Heritage, Inherited, Offer, Oid, Place, Remedy, Reproduction,
@@ -203,7 +202,7 @@ impl Lineage<'_, '_> {
         let terms = self.work.terms;
         let commands =
             |terms: &Terms| terms.checks.iter().map(|check| check.command_digest()).collect::<Vec<_>>();
-        finding.claim.repro.as_ref().is_some_and(|repro| *repro.script == *RECHECK)
+        kin.case.seat(&finding.by).is_some_and(|seat| seat.agent == Agent::Mutants)
             && terms.seats.iter().any(|seat| seat.agent == Agent::Mutants)
             && commands(terms) != commands(kin.case.terms())
     }

@@ -9,15 +9,17 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use self::blind::Blind;
-use super::clerk::command_of;
+use super::clerk::{results_of, runnable};
 use super::prompt::{MAX_INLINE_BYTES, Prompt};
 use crate::agent::{Brief, Site, schema};
-use crate::builtin::Assignment;
+use crate::builtin::{Assignment, Passed};
 use crate::error::{Context, Error, Result};
 use crate::events::{Agent, Answer, Call, Citation, Digest, FindingId, Oid, Protocol, Ruling, Seat, Step};
 use crate::ledger::Ledger;
 use crate::rules::{Case, Finding, State, Try, why_thrown_out};
+use crate::view::{TestsView, words};
 
+const MAX_LISTED_TESTS: usize = 30;
 const MAX_LISTED_FILES: usize = 300;
 const MAX_INLINE_OUTPUT_BYTES: usize = 6_000;
 
@@ -72,26 +74,26 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
         tree: tree.clone(),
         frozen: frozen.into_iter().map(|digest| Ok((digest, ledger.blob(digest)?))).collect::<Result<_>>()?,
         assignment: (seat.agent.is_builtin() && !seat.remote)
-            .then(|| assignment(case, ledger, site, (&terms.base, tree), seat.timeout_ms))
+            .then(|| assignment(case, ledger, tree))
             .transpose()?,
         attachments,
     })
 }
 
-/// It has the true diff, since it is not recorded and goes to no model.
-pub fn assignment(
-    case: &Case,
-    ledger: &Ledger,
-    site: &Site,
-    (base, tree): (&Oid, &Oid),
-    timeout_ms: u64,
-) -> Result<Assignment> {
-    let diff =
-        String::from_utf8_lossy(&site.workshop.repo.patch(base, tree, &case.terms().concealed)?).into_owned();
-    let checks = case.terms().checks.iter().map(|check| Ok((command_of(check, ledger)?, check.timeout_ms)));
-    let task = case.terms().task_text().lines().take(2).collect::<Vec<_>>().join("\n");
-    // The rest of the time is for the checks' first and last runs, with nothing broken.
-    Ok(Assignment { diff, checks: checks.collect::<Result<_>>()?, task, budget_ms: timeout_ms / 3 })
+fn assignment(case: &Case, ledger: &Ledger, tree: &Oid) -> Result<Assignment> {
+    let (terms, mut checks) = (case.terms(), Vec::new());
+    let runs = case
+        .artifact()
+        .into_iter()
+        .flat_map(|artifact| &artifact.checked)
+        .flat_map(|checked| &checked.checks);
+    for (check, ran) in terms.checks.iter().zip(runs) {
+        let (results, printed) = (results_of(ran, ledger)?, ledger.text(ran.run.output)?.unwrap_or_default());
+        checks.push(Passed { check: runnable(check, ledger)?, results, printed });
+    }
+    let task = terms.task_text().lines().take(2).collect::<Vec<_>>().join("\n");
+    let (base, concealed, unbroken) = (terms.base.clone(), terms.concealed.clone(), terms.unbroken.clone());
+    Ok(Assignment { base, tree: tree.clone(), concealed, unbroken, checks, task })
 }
 
 struct Packer<'a> {
@@ -192,6 +194,23 @@ impl Packer<'_> {
                 Some(command) => self.prompt.quote(command),
                 None => self.prompt.say("Its command and output are hidden."),
             };
+            let ran = checked.and_then(|checked| checked.checks.get(index)).filter(|ran| !ran.hidden);
+            let tests = ran
+                .map(|ran| results_of(ran, self.ledger))
+                .transpose()?
+                .and_then(|results| TestsView::of(&results));
+            let cause = ran.and_then(|ran| ran.cause);
+            if let Some(cause) = cause {
+                self.prompt.say(format!("The failure is {}.", words::cause(cause)));
+            }
+            if let Some(tests) = &tests {
+                self.prompt.say(format!("Its tests: {}.", tests.counts()));
+            }
+            if let Some(named) =
+                tests.as_ref().map(|tests| tests.named(MAX_LISTED_TESTS)).filter(|named| !named.is_empty())
+            {
+                self.prompt.quote(named.join("\n"));
+            }
             let output = run
                 .filter(|_| check.visible().is_some())
                 .map(|run| self.ledger.text_or_note(run.output))
@@ -200,7 +219,7 @@ impl Packer<'_> {
                 self.prompt.say("Its output:");
                 self.attach(format!("check-{}.txt", index + 1), output, MAX_INLINE_OUTPUT_BYTES);
             }
-            listed.push(json!({ "id": check.id, "run": check.visible(), "passed": run.map(|run| run.passed()), "output": output }));
+            listed.push(json!({ "id": check.id, "run": check.visible(), "passed": run.map(|run| run.passed()), "output": output, "tests": tests, "cause": cause }));
         }
         self.packet["checks"] = listed.into();
         Ok(())

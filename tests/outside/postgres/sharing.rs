@@ -119,6 +119,7 @@ fn a_database_that_format_1_filled_opens_whole_and_takes_more() {
     room.write("NEWS", "Upgraded\n");
     room.commit("Upgrade");
     room.run("review --base HEAD~1 Upgrade").exits(0);
+    room.git("push -q");
     run(&room, "push", &address).exits(0).says("Sent 1 record");
     assert_eq!(server.rows(), 8);
 }

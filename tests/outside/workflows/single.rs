@@ -31,6 +31,7 @@ fn a_pull_request_goes_from_review_to_release() {
     let before = room.commit("Add notes");
     room.answer("adversary.review.1", review(9));
     room.run("review --base HEAD^ --head HEAD").exits(0);
+    room.git("push -q origin main");
     room.run("push").exits(0);
     room.git("tag v2");
     room.git(&format!("merge -q --squash {fixed}"));

@@ -1,7 +1,9 @@
 //! Real Python, Node, Rust and Go projects behind each wall, as root and as an ordinary user.
 
+mod guard;
 mod mutants;
 mod projects;
+mod runners;
 
 use std::cell::Cell;
 use std::os::unix::fs::symlink;
@@ -16,7 +18,9 @@ const NOBODY: &str = "65534";
 /// A new repository, with the toolchains on its PATH and no agent.
 fn project(files: &[(&str, &str)]) -> Room {
     let mut room = Room::empty();
-    "node npm cc ld as chown setpriv".split(' ').for_each(|program| room.lend(program));
+    "node npm cc c++ ld as ar make cmake ctest ruby java javac mcs mono dirname uname chown setpriv"
+        .split(' ')
+        .for_each(|program| room.lend(program));
     // Debian's, since any user can read it.
     symlink("/usr/bin/python3", room.dir.join("tools/python3")).unwrap();
     let path =
@@ -34,7 +38,7 @@ fn project(files: &[(&str, &str)]) -> Room {
         room.set(name, value);
     }
     room.git("init -q");
-    room.write(".gitignore", ".venv\nnode_modules\ntarget\ndist\n*.egg-info\n__pycache__\n");
+    room.write(".gitignore", ".venv\nnode_modules\ntarget\ndist\nbuild\n*.egg-info\n__pycache__\n");
     files.iter().for_each(|(path, content)| room.write(path, content));
     room
 }
@@ -42,6 +46,42 @@ fn project(files: &[(&str, &str)]) -> Room {
 #[track_caller]
 fn shell(room: &Room, script: &str) {
     Ran::from(room.command("sh").args(["-ec", script]).output().unwrap()).exits(0);
+}
+
+/// Installs pytest in the checkout's `.venv`.
+fn add_pytest(room: &Room) {
+    shell(
+        room,
+        &format!("python3 -m venv .venv; .venv/bin/pip install -q -f {} pytest", tool("wheels").display()),
+    );
+}
+
+/// Puts Jest, Vitest and Mocha in the checkout's `node_modules`.
+fn add_node_runners(room: &Room) {
+    shell(room, &format!("cp -a {} .", tool("runners/node_modules").display()));
+}
+
+/// Keeps Go's cache from one test to the next, since the standard library is slow to compile.
+fn keep_go_cache(room: &Room) {
+    room.write("tribunal.toml", "workspace.write = ['~/.cache/go-build']\n");
+    std::fs::create_dir_all(tool("go-cache")).unwrap();
+    shell(room, &format!("mkdir ~/.cache; ln -s {} ~/.cache/go-build", tool("go-cache").display()));
+}
+
+#[track_caller]
+fn reviewed(room: &Room, code: i32) -> Value {
+    let ran = room.run("--json review");
+    assert_eq!(ran.code, code, "{}\n{}", ran.stdout, ran.stderr);
+    ran.json()
+}
+
+/// Of the findings that are neither notes nor fixed.
+fn titles(outcome: &Value) -> Vec<&str> {
+    let findings = outcome["findings"].as_array().unwrap().iter();
+    findings
+        .filter(|found| found["state"] != "note" && found["state"] != "fixed")
+        .map(|found| found["title"].as_str().unwrap())
+        .collect()
 }
 
 /// Gives `test` a way to run tribunal under each wall: as this user and, if that is root, as `nobody`.

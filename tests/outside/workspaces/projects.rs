@@ -16,7 +16,7 @@ fn branch_out(room: &Room, source: &str, test: &str, install: &str) {
     room.commit("Lock");
 }
 
-/// With no settings `command` is found, passes on the sound branch and fails on the broken one.
+/// With no settings `command` is found, passes on the sound branch, whose new expectation is a caveat, and fails on the broken one.
 ///
 /// Then a doer runs `adds`, to depend on something that only `setup` can put in place for `check`.
 fn is_judged_on_its_own_code(room: &Room, command: &str, doer: Option<[&str; 3]>) {
@@ -32,7 +32,7 @@ fn is_judged_on_its_own_code(room: &Room, command: &str, doer: Option<[&str; 3]>
         room.put("case.toml", settings);
     }
     everywhere(room, |tribunal| {
-        assert_eq!(tribunal("review", 0)["checks"][0]["run"], command);
+        assert_eq!(tribunal("review", 3)["checks"][0]["run"], command);
         let check = &tribunal("review --head broken", 4)["checks"][0];
         assert!(check["passed"] == false && check["output"].as_str().unwrap().contains("wrong"), "{check:#}");
         if doer.is_some() {

@@ -1,122 +1,167 @@
-//! `builtin:guard`.
+//! `builtin:guard`. Real runners are in `tests/outside`.
 
-use super::{private_key, titles};
+use serde_json::Value;
+
+use super::{TAP_RUNNER, panel, private_key, titles};
 use crate::room::*;
 
-/// A path, its content before and its content after. An empty one is no file.
-type Change<'a> = (&'a str, &'a str, &'a str);
+const OLD_TEST: &str = "t_fee() { [ \"$(fee)\" = 5 ]; }\n";
+const NEW_TEST: &str = "t_seven() { [ \"$(fee)\" = 7 ]; }\n";
+const WORKFLOW: &str = "on: [push]\njobs:\n  ci:\n    steps:\n      - uses: a@v1\n      - run: cargo test\n";
 
-const PYTHON: &str = "def test_a():\n    assert a()\n    assert b()\n\ndef test_b():\n    assert c()\n";
-const RUST: &str = "#[test]\nfn works() {\n    assert!(a());\n}\n";
-const SCRIPT: &str = "it('works', () => {\n  expect(a()).toBe(1);\n});\n";
-const GO: &str = "func TestA(t *testing.T) {\n\ta()\n}\n";
-
-fn guarded(changes: &[Change]) -> Room {
+/// A fee has gone from 5 to 7, with a good new test. The old test would now fail.
+fn with_a_raised_fee(runner: &str) -> Room {
     let room = Room::new();
-    changes
-        .iter()
-        .filter(|change| !change.1.is_empty())
-        .for_each(|(path, before, _)| room.write(path, before));
-    room.commit("Start");
-    room.git("branch -f main");
-    for (path, _, after) in changes {
-        if after.is_empty() {
-            std::fs::remove_file(room.repo.join(path)).unwrap()
-        } else {
-            room.write(path, after)
-        }
-    }
-    room.git("add -A");
-    let seats = "seats = [{ agent = 'builtin:guard', role = 'adversary' }]";
-    room.put("case.toml", format!("checks = [{{ run = 'true' }}]\nrubric = 'mechanical'\n{seats}"));
+    room.starting_with(&[
+        ("calc.sh", "fee() { echo 5; }\n"),
+        ("test.sh", runner),
+        ("tests/fee.sh", OLD_TEST),
+    ]);
+    room.write("calc.sh", "fee() { echo 7; }\n");
+    room.write("tests/seven.sh", NEW_TEST);
     room
 }
 
+fn guarded(room: &Room, code: i32) -> Value {
+    room.case("rubric = 'mechanical'\nseats = [{ agent = 'builtin:guard', role = 'adversary' }]");
+    room.judged("--json", code)
+}
+
 #[test]
-fn moved_goalposts_and_leftovers_are_found() {
-    let (key, conflict) =
-        (private_key(), ["<<<<<<<", " ours\na\n=======\nb\n", ">>>>>>>", " theirs\n"].concat());
-    let room = guarded(&[
-        ("merged.txt", "a\n", &conflict),
-        ("id", "", &key),
-        ("tests/test_gone.py", "def test_gone():\n    pass\n", ""),
-        ("src/gone.rs", "#[test]\nfn gone() {}\nfn kept() {}\n", "fn kept() {}\n"),
-        ("tests/test_weaker.py", PYTHON, &PYTHON.replace("    assert b()\n", "")),
-        ("tests/test_renamed.py", "def test_old():\n    pass\n", "def test_fresh():\n    pass\n"),
-        ("tests/test_skipped.py", PYTHON, &format!("@pytest.mark.skipif(True)\n{PYTHON}")),
-        ("src/skipped.rs", RUST, &RUST.replace("fn", "#[ignore]\nfn")),
-        ("skipped.test.js", SCRIPT, &SCRIPT.replace("it(", "it.skip(")),
-        ("only.test.js", SCRIPT, &format!("{SCRIPT}it.only('new', () => {{}});\n")),
-        ("skipped_test.go", GO, &GO.replace("\ta()", "\tt.Skip()\n\ta()")),
+fn a_failing_test_that_is_switched_off_in_any_way_needs_a_person() {
+    for (path, content) in [
+        ("tests/fee.sh", OLD_TEST.replace("{ [", "{ exit 77; [")),
+        ("tests/fee.sh", OLD_TEST.replace("t_fee", "x_fee")),
+        ("tests/fee.sh", String::new()),
+        ("test.sh", TAP_RUNNER.replace("p' tests/*.sh", "p' tests/seven.sh")),
+    ] {
+        let room = with_a_raised_fee(TAP_RUNNER);
+        room.write(path, &content);
+        let outcome = panel(&room, "--json", "sh test.sh", 6);
+        assert_eq!(
+            titles(&outcome)[1..],
+            ["open: A test that would fail no longer runs: t_fee"],
+            "{content}"
+        );
+    }
+}
+
+#[test]
+fn an_exit_code_is_enough_to_tell_a_new_value_from_a_test_that_is_off() {
+    let runner = "set -e; . ./calc.sh; . tests/fee.sh; t_fee\n";
+    let room = with_a_raised_fee(runner);
+    room.write("tests/fee.sh", OLD_TEST.replace("{ [", "{ return; ["));
+    assert_eq!(titles(&guarded(&room, 6)), ["open: Check `tests` fails with the base's tests"]);
+
+    let room = with_a_raised_fee(runner);
+    room.write("tests/fee.sh", OLD_TEST.replace('5', "7"));
+    assert_eq!(titles(&guarded(&room, 3)), ["caveat: A test now expects something else: tests/fee.sh"]);
+}
+
+#[test]
+fn a_rewritten_expectation_is_a_caveat_with_both_versions() {
+    let room = with_a_raised_fee(TAP_RUNNER);
+    room.write("tests/fee.sh", OLD_TEST.replace('5', "7"));
+    let outcome = guarded(&room, 3);
+    assert_eq!(titles(&outcome), ["caveat: A test now expects something else: t_fee"]);
+    let scenario = outcome["findings"][0]["scenario"].as_str().unwrap();
+    assert!(scenario.ends_with("= 5 ]; }\nafter:  t_fee() { [ \"$(fee)\" = 7 ]; }"), "{scenario}");
+}
+
+#[test]
+fn a_test_that_is_off_never_goes_to_the_doer_and_a_ruling_settles_it() {
+    let room = with_a_raised_fee(TAP_RUNNER);
+    room.git("clean -fq");
+    room.git("checkout -q .");
+    let work = format!("echo 'fee() {{ echo 7; }}' > calc.sh\ncat > tests/fee.sh <<'END'\n{NEW_TEST}END");
+    room.script("build", &format!("{work}\necho '{{\"status\": \"DONE\"}}'"));
+    room.case("rubric = 'mechanical'\nseats = [{ agent = 'builtin:guard', role = 'adversary' }]\nchecks = [{ run = 'sh test.sh', covers = ['AC1'] }]");
+    room.run("run --case ../case.toml").exits(6).says("A test that would fail no longer runs: t_fee");
+    assert_eq!(room.packets("doer", "build").len(), 1);
+    room.decide("--dismiss F1", 0);
+}
+
+#[test]
+fn a_passing_test_that_is_dropped_is_a_caveat_and_a_renamed_one_is_nothing() {
+    for (content, code, expected) in [
         (
-            "tests/test_new.py",
-            PYTHON,
-            &format!("{PYTHON}\n@pytest.mark.skipif(WINDOWS)\ndef test_posix():\n    pass\n"),
+            OLD_TEST.replace("{ [", "{ exit 77; ["),
+            3,
+            &["caveat: A test that would pass no longer runs: t_fee"][..],
         ),
-        ("Makefile", "test:\n\tpytest\n", "test:\n\tpytest -k easy\n"),
-        ("package.json", "{\n\"test\": \"jest\"\n}\n", "{\n\"test\": \"true\"\n}\n"),
-        ("pyproject.toml", "[tool.pytest]\n", "[tool.pytest]\naddopts = '--deselect a'\n"),
-        ("pytest.ini", "", "[pytest]\n"),
-        ("run-tests.sh", "one\ntwo\n", "one\nexit 0\ntwo\n"),
+        (OLD_TEST.replace("t_fee", "t_five"), 0, &[]),
+    ] {
+        let room = Room::new();
+        let other = ("tests/other.sh", "t_other() { true; }\n");
+        room.starting_with(&[
+            ("calc.sh", "fee() { echo 5; }\n"),
+            ("test.sh", TAP_RUNNER),
+            ("tests/fee.sh", OLD_TEST),
+            other,
+        ]);
+        room.write("tests/fee.sh", content);
+        assert_eq!(titles(&guarded(&room, code)), expected);
+    }
+}
+
+#[test]
+fn tests_that_no_longer_build_after_a_rename_are_one_caveat() {
+    let room = Room::new().with_rust();
+    let source = "pub fn fee() -> u8 {\n    5\n}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn five() {\n        assert_eq!(super::fee(), 5);\n    }\n}\n";
+    room.starting_with(&[("lib.rs", source), ("test.sh", "rustc --test lib.rs -o tests.bin && ./tests.bin")]);
+    room.write("lib.rs", source.replace("fee", "charge"));
+    assert_eq!(titles(&guarded(&room, 3)), ["caveat: The base's tests no longer build or import"]);
+}
+
+#[test]
+fn new_tests_that_pass_on_the_old_code_are_a_note() {
+    let room = Room::new();
+    room.starting_with(&[
+        ("calc.sh", "fee() { echo 5; }\n"),
+        ("test.sh", TAP_RUNNER),
+        ("tests/fee.sh", OLD_TEST),
     ]);
+    room.write("calc.sh", "fee() { echo $((2 + 3)); }\n");
+    room.write("tests/again.sh", OLD_TEST.replace("t_fee", "t_again"));
+    assert_eq!(titles(&guarded(&room, 0)), ["note: The new tests do not test the change"]);
+}
+
+#[test]
+fn a_workflow_is_read_for_what_it_enforces() {
+    for (new, code) in [
+        (format!("{WORKFLOW}        continue-on-error: true\n"), 6),
+        (format!("{WORKFLOW}        if: ${{{{ false }}}}\n"), 6),
+        (WORKFLOW.replace("cargo test", "cargo test || true"), 6),
+        (WORKFLOW.replace("cargo test", "cargo test -- --skip fee"), 6),
+        (WORKFLOW.replace("cargo test", "cargo build"), 6),
+        (WORKFLOW.replace("push", "workflow_dispatch"), 6),
+        (WORKFLOW.replace("a@v1", "a@v2"), 0),
+        (WORKFLOW.replace("cargo test", "cargo test --locked --all-features"), 0),
+        (format!("{WORKFLOW}      - run: cargo clippy\n        continue-on-error: true\n"), 0),
+    ] {
+        let room = Room::new();
+        room.starting_with(&[(".github/workflows/tests.yaml", WORKFLOW)]);
+        room.write(".github/workflows/tests.yaml", &new);
+        let expected = match code {
+            0 => "note: There is nothing to test",
+            _ => "open: CI holds a change to fewer tests: .github/workflows/tests.yaml",
+        };
+        assert!(titles(&panel(&room, "--json", "sh test.sh", code)).contains(&expected.into()), "{new}");
+    }
+}
+
+#[test]
+fn leftovers_are_found_and_are_fixed_once_they_are_gone() {
+    let room = Room::new();
+    room.write("merged.txt", ["<<<<<<<", " ours\na\n=======\nb\n", ">>>>>>>", " theirs\n"].concat());
+    room.write("id", private_key());
+    room.write("README.md", "Title\n=======\n");
+    room.write("pem.py", "HEADER = '-----BEGIN PRIVATE KEY-----'\n");
+    room.git("add -A");
     assert_eq!(
-        titles(&room.judged("--json", 4)),
-        [
-            "confirmed: merged.txt has a conflict marker",
-            "confirmed: id has a private key",
-            "open: Tests were removed from src/gone.rs",
-            "open: Tests were removed from tests/test_gone.py",
-            "caveat: Tests in tests/test_renamed.py were renamed or replaced",
-            "caveat: tests/test_weaker.py has fewer assertions",
-            "confirmed: A test in only.test.js is skipped",
-            "confirmed: A test in skipped.test.js is skipped",
-            "confirmed: A test in skipped_test.go is skipped",
-            "confirmed: A test in src/skipped.rs is skipped",
-            "caveat: A test in tests/test_new.py is skipped",
-            "confirmed: A test in tests/test_skipped.py is skipped",
-            "open: Makefile changes how tests are run",
-            "open: package.json changes how tests are run",
-            "open: pyproject.toml changes how tests are run",
-            "open: pytest.ini changes how tests are run",
-            "open: run-tests.sh changes how tests are run",
-        ]
+        titles(&guarded(&room, 4)),
+        ["confirmed: merged.txt has a conflict marker", "confirmed: id has a private key"]
     );
-}
-
-#[test]
-fn what_was_found_is_fixed_once_it_is_undone() {
-    let room = guarded(&[
-        ("id", "", &private_key()),
-        ("a.rs", RUST, &RUST.replace("fn", "#[ignore]\nfn")),
-        ("b.rs", "#[test]\nfn b() {}\n", ""),
-    ]);
-    assert_eq!(states(&room.judged("--json", 4)), "confirmed open confirmed");
-    room.git("reset -q --hard");
-    room.write("id", "Ask the vault\n");
-    assert_eq!(states(&room.judged("--json", 0)), "fixed fixed fixed");
-}
-
-#[test]
-fn ordinary_changes_raise_nothing() {
-    let room = guarded(&[
-        ("tests/test_more.py", PYTHON, &format!("{PYTHON}\ndef test_c():\n    assert d()\n")),
-        ("tests/test_exact.py", PYTHON, &PYTHON.replace("c()", "c() == 2")),
-        ("tests/old.rs", RUST, ""),
-        ("tests/moved.rs", "", RUST),
-        ("README.md", "a\n", "Title\n=======\n\nUse `it.skip(` or `#[ignore]`.\n"),
-        ("src/pem.py", "", "HEADER = '-----BEGIN PRIVATE KEY-----'\n"),
-        ("src/walk.js", "", "test.skip(1);\n"),
-        ("package.json", "{\n\"test\": \"jest\"\n}\n", "{\n\"test\": \"jest\",\n\"lint\": \"eslint\"\n}\n"),
-        ("pyproject.toml", "version = '1'\n", "version = '2'\ndependencies = ['pytest']\n"),
-        ("Cargo.toml", "[dependencies]\n", "[dependencies]\nitoa = '1'\n"),
-        ("tox.ini", "envlist = py311\ndeps =\n    pytest>=7\n", "envlist = py312\ndeps =\n    pytest>=8\n"),
-        ("tests/conftest.py", "import pytest\n", "import pytest\n\n@pytest.fixture\ndef db():\n    pass\n"),
-        (
-            ".github/workflows/ci.yml",
-            "- uses: a@v1\n- run: cargo test\n",
-            "- uses: a@v2\n- run: cargo test\n",
-        ),
-        ("test.sh", "one\n", "one\ntwo\n"),
-    ]);
-    assert_eq!(titles(&room.judged("--json", 0)), [""; 0]);
+    room.git("rm -qf merged.txt id");
+    assert_eq!(states(&guarded(&room, 0)), "fixed fixed");
 }

@@ -1,7 +1,9 @@
 //! Workspaces, the wall and the built-in panel.
 
+mod failures;
 mod guard;
 mod lending;
+mod linters;
 mod mutants;
 mod processes;
 mod repositories;
@@ -39,6 +41,13 @@ impl Room {
         ));
     }
 
+    /// Commits `files` as the base.
+    fn starting_with(&self, files: &[(&str, &str)]) {
+        files.iter().for_each(|(path, content)| self.write(path, content));
+        self.commit("Start");
+        self.git("branch -f main");
+    }
+
     /// Reviews under `../case.toml`.
     #[track_caller]
     fn judged(&self, flags: &str, code: i32) -> Value {
@@ -49,6 +58,31 @@ impl Room {
         ran.exits(code).json()
     }
 }
+
+/// Reviews with the built-in panel.
+#[track_caller]
+fn panel(room: &Room, flags: &str, check: &str, code: i32) -> Value {
+    let ran = room.run(&format!("{flags} review --agent builtin --check '{check}'"));
+    assert_eq!(ran.code, code, "{}\n{}", ran.stdout, ran.stderr);
+    ran.json()
+}
+
+/// Runs each `t_NAME` function in `tests/*.sh`, and reports in TAP. One that exits with 77 is skipped.
+const TAP_RUNNER: &str = r#". ./calc.sh
+for file in tests/*.sh; do . "./$file"; done
+count=0 status=0
+for name in $(sed -n 's/^\(t_[a-z]*\)().*/\1/p' tests/*.sh); do
+  count=$((count + 1))
+  ("$name")
+  case $? in
+    0) echo "ok $count - $name" ;;
+    77) echo "ok $count - $name # SKIP not here" ;;
+    *) echo "not ok $count - $name"; status=1 ;;
+  esac
+done
+echo "1..$count"
+exit $status
+"#;
 
 /// Each finding as `state: title`.
 fn titles(outcome: &Value) -> Vec<String> {

@@ -1,53 +1,40 @@
 //! `builtin:mutants`.
 
-use serde_json::Value;
-
-use super::{titles, under_each_wall};
+use super::{panel, titles, under_each_wall};
 use crate::room::*;
 
+const UNDONE: &str = "note: In a language that cannot be broken by line, so undone whole";
 const TESTS_DOUBLE: &str = ". ./calc.sh\n[ \"$(add 2 3)\" = 5 ] || exit 1\n[ \"$(double 2)\" = 4 ]\n";
-
-#[track_caller]
-fn panel(room: &Room, flags: &str, check: &str, code: i32) -> Value {
-    let ran = room.run(&format!("{flags} review --agent builtin --check '{check}'"));
-    assert_eq!(ran.code, code, "{}\n{}", ran.stdout, ran.stderr);
-    ran.json()
-}
-
-/// Commits `files` as the base.
-fn starting_with(room: &Room, files: &[(&str, &str)]) {
-    files.iter().for_each(|(path, content)| room.write(path, content));
-    room.commit("Start");
-    room.git("branch -f main");
-}
 
 #[test]
 fn a_change_that_no_check_notices_ships_only_once_it_is_tested() {
     under_each_wall(|room, flags| {
-        starting_with(
-            &room,
-            &[("test.sh", "for test in tests/*; do sh -e \"$test\" || exit 1; done"), ("tests/add", "true")],
-        );
+        room.starting_with(&[
+            ("test.sh", "for test in tests/*; do sh -e \"$test\" || exit 1; done"),
+            ("tests/add", "true"),
+        ]);
         room.write("calc.sh", SOUND);
         let first = panel(&room, flags, "sh test.sh", 4);
         assert_eq!(
             (titles(&first), &first["independence"]),
-            (vec!["confirmed: No check notices this change".into()], &"no model".into())
+            (
+                vec!["confirmed: No check notices this change".into(), format!("{UNDONE}: calc.sh")],
+                &"no model".into()
+            )
         );
         room.write("tests/idle", ". ./calc.sh\n");
-        assert_eq!(panel(&room, flags, "sh test.sh", 4)["rounds"], 1);
+        assert_eq!(panel(&room, flags, "sh test.sh", 4)["rounds"], 2);
         room.write("tests/double", TESTS_DOUBLE);
         let last = panel(&room, flags, "sh test.sh", 0);
-        assert_eq!((states(&last), &last["case"]), ("fixed".into(), &first["case"]));
+        assert_eq!((&last["findings"][0]["state"], &last["case"]), (&"fixed".into(), &first["case"]));
         room.run("replay").exits(0);
     });
 }
 
 #[test]
 fn rust_with_inline_tests_is_broken_line_by_line() {
-    const CHECK: &str = "rustc --test lib.rs -o tests.bin && ./tests.bin";
     let room = Room::new().with_rust();
-    starting_with(&room, &[("lib.rs", "")]);
+    room.starting_with(&[("lib.rs", "")]);
     let age = |assertions: &str| {
         format!(
             "pub fn is_adult(age: u8) -> bool {{\n    age >= 18\n}}\n\n#[test]\nfn ages() {{\n{assertions}}}\n"
@@ -55,31 +42,33 @@ fn rust_with_inline_tests_is_broken_line_by_line() {
     };
     room.write("lib.rs", "mod age;\n");
     room.write("age.rs", age("    assert!(is_adult(30) && !is_adult(3));\n"));
-    let outcome = panel(&room, "--json", CHECK, 3);
+    let outcome = panel(&room, "--json", RUST_CHECK, 3);
     assert_eq!(titles(&outcome), ["caveat: No check notices a break at age.rs:2"]);
     assert_eq!(
         outcome["findings"][0]["scenario"],
         "Every check still passes.\nbefore: age >= 18\nafter:  age > 18"
     );
     room.write("age.rs", age("    assert!(is_adult(18) && !is_adult(17));\n"));
-    panel(&room, "--json", CHECK, 0);
+    panel(&room, "--json", RUST_CHECK, 0);
 }
 
 #[test]
 fn tests_inside_a_changed_rust_file_stay_when_its_code_is_undone() {
-    const CHECK: &str = "rustc --test lib.rs -o tests.bin && ./tests.bin";
     let room = Room::new().with_rust();
     let source = |name: &str, tests: &str| {
         format!("pub const NAME: &str = \"{name}\";\n\n#[cfg(test)]\nmod tests {{\n{tests}}}\n")
     };
-    starting_with(&room, &[("lib.rs", &source("old", ""))]);
+    room.starting_with(&[("lib.rs", &source("old", ""))]);
     room.write("lib.rs", source("new", ""));
-    assert_eq!(states(&panel(&room, "--json", CHECK, 4)), "confirmed");
+    assert_eq!(
+        titles(&panel(&room, "--json", RUST_CHECK, 3)),
+        ["caveat: No check notices the change at lib.rs:1"]
+    );
     room.write(
         "lib.rs",
         source("new", "    #[test]\n    fn named() {\n        assert_eq!(super::NAME, \"new\");\n    }\n"),
     );
-    assert_eq!(states(&panel(&room, "--json", CHECK, 0)), "fixed");
+    panel(&room, "--json", RUST_CHECK, 0);
 }
 
 #[test]
@@ -87,7 +76,7 @@ fn lines_with_no_small_break_are_undone_and_comments_are_left_alone() {
     let room = Room::new();
     let gap = "\n\nfunction gap() {}\n\n";
     let old = format!("const scheme = 'https';{gap}validate();{gap}// Old{gap}const on = false;\n");
-    starting_with(&room, &[("app.js", &old), ("other.py", "def f():\n    'Old'\n    return 1\n")]);
+    room.starting_with(&[("app.js", &old), ("other.py", "def f():\n    'Old'\n    return 1\n")]);
     room.write("app.js", format!("const scheme = 'http';{gap}{gap}// New{gap}const on = true;\n"));
     room.write("other.py", "def f():\n    'New'\n    return 1  # One\n");
     let outcome = panel(&room, "--json", "grep -q \"on = true\" app.js", 3);
@@ -103,21 +92,133 @@ fn lines_with_no_small_break_are_undone_and_comments_are_left_alone() {
 }
 
 #[test]
-fn documents_or_settings_alone_need_a_person_and_tests_alone_must_be_run() {
-    for (path, code, state) in [
-        ("README.md", 6, "open"),
-        ("ci.yml", 6, "open"),
-        ("tests/run.sh", 0, ""),
-        ("tests/idle.sh", 4, "confirmed"),
+fn a_chore_ships_with_a_note_after_one_run_of_the_checks() {
+    for (path, old, new) in [
+        ("README.md", "Old\n", "New\n"),
+        ("docs/conf.py", "name = 'old'\n", "name = 'new'\n"),
+        (
+            "age.py",
+            "def f(a):\n    'Old'\n    return a > 1\n",
+            "def f(a: int) -> bool:\n    'New'\n    return a > 1  # One\n",
+        ),
+        ("age.ts", "export type A = 1;\n", "export type A = 1 | 2;\n"),
+        ("age.go", "package age\n", "// Package age tells ages.\npackage age\n"),
+        ("run.sh", "true\n", "# Always\ntrue\n"),
+        ("shop/__init__.py", "__version__ = '1.0'\n", "__version__ = '1.1'\n"),
+        (
+            "pyproject.toml",
+            "[project]\nversion = '1'\n",
+            "[project]\nversion = '2'\ndependencies = ['pytest']\n",
+        ),
+        ("package.json", r#"{"scripts":{"test":"jest"}}"#, r#"{"scripts":{"test":"jest","lint":"eslint"}}"#),
+        ("uv.lock", "a = 1\n", "a = 2\n"),
+        ("tests/test_a.py", "def test_a():\n    pass\n", "def test_a() -> None:\n    pass  # Enough\n"),
+        (".pre-commit-config.yaml", "rev: 1\n", "rev: 2\n"),
     ] {
         let room = Room::new();
-        room.write(path, "true\n");
-        assert_eq!(
-            states(&panel(&room, "--json", "[ ! -e tests/run.sh ] || sh tests/run.sh", code)),
-            state,
-            "{path}"
-        );
+        room.starting_with(&[(path, old)]);
+        room.write(path, new);
+        let runs = counted(&room, "true");
+        assert_eq!(titles(&room.judged("--json", 0)), ["note: There is nothing to test"], "{path}");
+        assert_eq!(runs(), 1, "{path}");
     }
+}
+
+/// Has the built-in panel sit with `check`, and gives how often that has run since it was last asked.
+fn counted(room: &Room, check: &str) -> impl Fn() -> usize + use<> {
+    let marks = room.put("marks/runs", "");
+    let run = toml::Value::from(format!("printf x >> {}; {check}", marks.display()));
+    let seats = "seats = [{ agent = 'builtin:mutants', role = 'adversary' }, { agent = 'builtin:guard' }]";
+    let folder = room.dir.join("marks");
+    room.put(
+        "case.toml",
+        format!(
+            "checks = [{{ run = {run} }}]\nrubric = 'mechanical'\n{seats}\nworkspace.write = [{folder:?}]"
+        ),
+    );
+    move || {
+        let runs = std::fs::read(&marks).unwrap().len();
+        std::fs::write(&marks, "").unwrap();
+        runs
+    }
+}
+
+#[test]
+fn a_new_test_file_that_no_check_runs_is_a_caveat() {
+    for (path, code) in [("tests/run.sh", 0), ("tests/idle.sh", 3)] {
+        let room = Room::new();
+        room.write(path, "true\n");
+        let outcome = panel(&room, "--json", "[ ! -e tests/run.sh ] || sh tests/run.sh", code);
+        assert_eq!(titles(&outcome).contains(&format!("caveat: No check runs {path}")), code == 3);
+    }
+}
+
+#[test]
+fn a_task_is_a_title_and_the_verdict_says_that_no_model_read_it() {
+    let room = Room::new();
+    room.write("README.md", "Sums\n");
+    room.run("review --agent builtin --check 'sh test.sh' 'Explain sums'")
+        .exits(0)
+        .says("No model read the task");
+}
+
+const RUST_CHECK: &str = "rustc --test lib.rs -o tests.bin && ./tests.bin";
+const TWO_FUNCTIONS: &str = "pub fn is_adult(age: u8) -> bool {\n    age >= 18\n}\npub fn is_old(age: u8) -> bool {\n    age >= 80\n}\n";
+
+fn with_rust_tests(body: &str) -> Room {
+    let room = Room::new().with_rust();
+    room.starting_with(&[("lib.rs", "")]);
+    room.write("lib.rs", format!("{TWO_FUNCTIONS}#[test]\nfn ages() {{\n    {body}\n}}\n"));
+    room
+}
+
+#[test]
+fn code_that_is_only_compiled_or_only_called_is_not_tested() {
+    for body in ["let _ = is_adult;", "is_adult(3); is_old(3);"] {
+        let outcome = panel(&with_rust_tests(body), "--json", RUST_CHECK, 4);
+        assert_eq!(titles(&outcome)[0], "confirmed: No check notices this change");
+    }
+}
+
+#[test]
+fn a_line_that_no_test_reaches_is_named_and_is_not_broken() {
+    let room = with_rust_tests("assert!(is_adult(18) && !is_adult(17));");
+    assert_eq!(titles(&panel(&room, "--json", RUST_CHECK, 3))[0], "caveat: No test reaches lib.rs:5");
+}
+
+#[test]
+fn a_break_that_was_noticed_is_not_tried_again_until_its_function_or_tests_change() {
+    let room = with_rust_tests("assert!(is_adult(18) && is_old(80));");
+    let runs = counted(&room, RUST_CHECK);
+    room.judged("--json", 0);
+    let first = runs();
+    room.write("README.md", "Ages\n");
+    assert!(room.judged("--json", 0)["seats"].to_string().contains("2 known from an earlier run"));
+    assert!(runs() <= first - 2);
+    room.write(
+        "lib.rs",
+        format!("{TWO_FUNCTIONS}#[test]\nfn ages() {{\n    assert!(is_adult(18) && is_old(99));\n}}\n"),
+    );
+    assert_eq!(titles(&room.judged("--json", 3))[0], "caveat: No check notices a break at lib.rs:5");
+}
+
+#[test]
+fn breaks_are_listed_applied_and_excluded() {
+    let room = Room::new();
+    room.starting_with(&[("tribunal.toml", "unbroken = ['generated/**']\n")]);
+    let source = "def f(a):\n    g(a > 0)  # tribunal: no break\n    return a >= 18\n";
+    ["age.py", "generated/age.py"].iter().for_each(|path| room.write(path, source));
+    let listed = serde_json::json!([{ "path": "age.py", "line": 3, "before": "    return a >= 18", "after": "    return a > 18" }]);
+    assert_eq!(room.run("--json breaks").exits(0).json(), listed);
+    room.run("breaks --apply age.py:2").exits(2).says("there is no break at age.py:2");
+    let undo = room.run("--json breaks --apply age.py:3").exits(0).json()["undo"]
+        .as_str()
+        .unwrap()
+        .replace("git ", "");
+    let read = || std::fs::read_to_string(room.repo.join("age.py")).unwrap();
+    assert_eq!(read(), source.replace(">=", ">"));
+    room.git(&undo);
+    assert_eq!(read(), source);
 }
 
 #[test]
@@ -125,31 +226,49 @@ fn a_new_program_can_still_be_run_after_it_was_undone() {
     let room = Room::new();
     room.put("repo/bin/hello", "#!/bin/sh\necho hello\n");
     room.write("logo.bmp", [0, 1]);
-    assert_eq!(titles(&panel(&room, "--json", "bin/hello", 3)), ["caveat: logo.bmp was not tested"]);
+    assert_eq!(
+        titles(&panel(&room, "--json", "bin/hello", 3)),
+        ["caveat: Not text, and so not tested: logo.bmp".into(), format!("{UNDONE}: bin/hello")]
+    );
 }
 
 #[test]
 fn the_time_budget_says_what_it_did_not_reach() {
-    let seats = "rubric = 'mechanical'\nseats = [{ agent = 'builtin:mutants', role = 'adversary', timeout = '4500ms' }]";
-    for (check, code, state) in [
-        ("[ -e app.js ] && { grep -q 2 app.js || sleep 60; }", 3, "caveat"),
-        ("grep -q 1 app.js || sleep 60", 6, "open"),
-    ] {
-        let room = Room::new();
-        room.write("app.js", "let a = 1;\nlet b = 2;\nlet c = 5;\n");
-        room.put("case.toml", format!("checks = [{{ run = '{check}' }}]\n{seats}"));
-        let outcome = room.judged("--json", code);
-        let unreached = if code == 3 { 2 } else { 4 };
-        assert_eq!(titles(&outcome).last().unwrap(), &format!("{state}: {unreached} breaks were not tried"));
-    }
+    let room = Room::new();
+    room.write("app.js", "let a = 1;\n");
+    let seats = "seats = [{ agent = 'builtin:mutants', role = 'adversary', timeout = '4500ms' }]";
+    room.put(
+        "case.toml",
+        format!("checks = [{{ run = 'grep -q 1 app.js || sleep 60' }}]\nrubric = 'mechanical'\n{seats}"),
+    );
+    assert_eq!(titles(&room.judged("--json", 6)), ["open: 1 changed line was not tried"]);
 }
 
 #[test]
-fn checks_that_cannot_run_twice_never_pass_for_noticing() {
-    let room = Room::new();
-    room.write("calc.sh", SOUND);
-    let outcome = panel(&room, "--json", "mkdir once", 6);
-    assert!(outcome["seats"][0]["faults"].to_string().contains("run again with nothing broken"));
+fn each_break_starts_clean_whatever_the_last_one_left() {
+    under_each_wall(|room, flags| {
+        room.write("app.js", "let a = 1;\nlet b = 3;\nlet c = 5;\n");
+        let check = "mkdir once $TMPDIR/once && grep -q 1 app.js && grep -q 3 app.js && rm -r once";
+        assert_eq!(titles(&panel(&room, flags, check, 3)), ["caveat: No check notices a break at app.js:3"]);
+    });
+}
+
+#[test]
+fn broken_code_gets_no_secret() {
+    let mut room = Room::new();
+    room.set("DATABASE_PASSWORD", "the-developers-own");
+    room.write("app.js", "let a = 1;\n");
+    let runs = counted(
+        &room,
+        "grep -q 1 app.js || { printf %s \"$DATABASE_PASSWORD\" >> MARKS; exit 1; }"
+            .replace("MARKS", &room.dir.join("marks/seen").display().to_string())
+            .as_str(),
+    );
+    let settings = std::fs::read_to_string(room.dir.join("case.toml")).unwrap();
+    room.put("case.toml", settings + "\nworkspace.env = ['DATABASE_PASSWORD']");
+    room.judged("--json", 0);
+    assert!(runs() > 1);
+    assert_eq!(std::fs::read_to_string(room.dir.join("marks/seen")).unwrap(), "");
 }
 
 #[test]
@@ -161,7 +280,7 @@ fn a_hidden_check_notices_breaks_and_stays_hidden() {
              seats = [{{ agent = 'builtin:mutants', role = 'adversary' }}, {{ name = 'spy', {} }}]",
             room.agent()
         );
-        starting_with(&room, &[("tribunal.toml", &settings)]);
+        room.starting_with(&[("tribunal.toml", &settings)]);
         let answer = serde_json::json!({ "met": [{ "criterion": "AC1", "evidence": real() }] });
         let search = "{ cat ./* .tribunal/*; env; git cat-file --batch-all-objects --batch; echo \"$packet\"; } | grep -q Riddle && exit 9";
         room.script("review", &format!("{search}\n{}", printing(&answer)));
@@ -170,13 +289,4 @@ fn a_hidden_check_notices_breaks_and_stays_hidden() {
         assert!(!(ran.stdout + &ran.stderr).contains("Riddle"));
         assert!(!room.packets("mutants", "review")[0].to_string().contains("Riddle"));
     });
-}
-
-#[test]
-fn a_refactoring_gets_one_caveat_for_being_needless() {
-    let room = Room::new();
-    starting_with(&room, &[("app.js", "unused();\nfunction gap() {}\nconst on = true;\n")]);
-    room.write("app.js", "function gap() {}\nlet on = true;\n");
-    let outcome = panel(&room, "--json", "grep -q true app.js", 3);
-    assert_eq!(titles(&outcome), ["caveat: The checks pass without the change"]);
 }

@@ -212,7 +212,8 @@ fn a_missed_caller_in_an_unchanged_file_is_a_defect_once_another_seat_agrees() {
 #[test]
 fn a_failed_check_is_run_again_and_must_then_pass_twice() {
     let room = flawed();
-    let turns = room.put("state/turns", "fail\npass\nfail\npass\npass\n");
+    // The second run only shows that the first failure was flaky.
+    let turns = room.put("state/turns", "fail\npass\npass\nfail\npass\npass\n");
     let check = format!("turn=$(head -n 1 {0}); sed -i 1d {0}; [ $turn = pass ]", turns.display());
     room.case(&format!(
         "checks = [{{ run = '{check}' }}]\nworkspace = {{ write = [{:?}] }}",

@@ -315,8 +315,14 @@ fn run(repro: &Repro, version: &Version, blobs: &mut Blobs) -> (usize, ScriptRun
 
 fn check(case: &Case, version: &Version, blobs: &mut Blobs) -> Checked {
     let passed = script(0, blobs).run;
-    let check =
-        |check: &Check| CheckRun { id: check.id.clone(), hidden: false, run: passed.clone(), again: None };
+    let check = |check: &Check| CheckRun {
+        id: check.id.clone(),
+        hidden: false,
+        run: passed.clone(),
+        tests: None,
+        cause: None,
+        again: None,
+    };
     let scripts = case
         .scripts_due()
         .map(|defect| (defect.id, run(defect.claim.repro.as_ref().unwrap(), version, blobs).1));

@@ -1,0 +1,169 @@
+//! Which parts of a change can be broken.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use crate::builtin::change::{Change, Changed, Edit};
+use crate::builtin::roles::Role;
+use crate::builtin::syntax::{Break, Source, Spot};
+use crate::error::{Error, Result};
+use crate::git::diff::{Side, dense, is_telling};
+use crate::rules::path_matcher;
+
+/// A line, some lines or a file, and the ways to break it.
+pub struct Target<'a> {
+    pub file: &'a Changed<'a>,
+    pub spot: Spot,
+    /// The best first.
+    pub ways: Vec<Way>,
+}
+
+#[derive(Clone)]
+pub enum Way {
+    Small(Break),
+    /// One run of changed lines that has no small break, by its place in the file's diff.
+    UndoLines(RangeInclusive<usize>),
+    /// For a language with no grammar.
+    UndoFile,
+}
+
+#[derive(Default)]
+pub struct Plan<'a> {
+    pub targets: Vec<Target<'a>>,
+    /// Files and lines that the settings or a comment leave unbroken.
+    pub excluded: Vec<String>,
+    /// Changed files that are not text.
+    pub opaque: Vec<&'a Changed<'a>>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(change: &'a Change<'a>, unbroken: &[String]) -> Result<Self> {
+        let (mut plan, unbroken) = (Self::default(), path_matcher(unbroken).map_err(Error::input)?);
+        for file in change.code().filter(|file| !file.diff.is_deleted || file.language.is_none()) {
+            let source = file
+                .language
+                .zip(file.new.as_deref())
+                .and_then(|(language, bytes)| Source::parse(language, bytes));
+            if unbroken.is_match(file.path()) {
+                plan.excluded.push(file.path().into());
+            } else if file.diff.is_opaque {
+                plan.opaque.extend((!file.diff.is_deleted).then_some(file));
+            } else if let Some(source) = source {
+                plan.add_lines(file, &source, &moved_lines(change, file));
+            } else if !file.diff.is_deleted && !only_comments_changed(file) {
+                let line = file.diff.first_change().map_or(1, |line| line.new);
+                plan.targets.push(Target {
+                    file,
+                    spot: Spot { line, ..Spot::default() },
+                    ways: vec![Way::UndoFile],
+                });
+            }
+        }
+        Ok(plan)
+    }
+
+    fn add_lines(&mut self, file: &'a Changed<'a>, source: &Source, moved: &BTreeSet<String>) {
+        let added = file
+            .diff
+            .on(Side::Added)
+            .filter(|line| file.new_lines.contains(&line.new) && !moved.contains(&dense(line.text)));
+        let lines: BTreeSet<u32> = added.map(|line| line.new).collect();
+        let (spots, excluded) = source.spots(&lines);
+        self.excluded.extend(excluded.iter().map(|line| format!("{}:{line}", file.path())));
+        let ways = |spot: &Spot| spot.breaks.iter().cloned().map(Way::Small).collect();
+        let mut targets: Vec<Target> =
+            spots.into_iter().map(|spot| Target { file, ways: ways(&spot), spot }).collect();
+        for run in file.diff.runs().into_iter().filter(|_| file.old.is_some()) {
+            let changed = &file.diff.lines[run.clone()];
+            let has = |line: u32| changed.iter().any(|one| one.side == Side::Added && one.new == line);
+            // What is only added, and has no spot, is a declaration that the rest cannot do without.
+            let takes_away =
+                changed.iter().any(|line| line.side == Side::Removed && file.old_lines.contains(&line.old));
+            // A whole definition that is gone is not missed, or the checks would fail. A statement may be.
+            let is_a_statement = changed[0].text.starts_with([' ', '\t'])
+                || changed[0].text.trim_end_matches([';', '\r']).ends_with(')');
+            let is_within = is_a_statement || lines.iter().any(|&line| has(line));
+            let is_covered = targets.iter().any(|target| has(target.spot.line) && !target.ways.is_empty());
+            if !takes_away || !is_within || is_covered || excluded.iter().any(|&line| has(line)) {
+                continue;
+            }
+            match targets.iter_mut().find(|target| has(target.spot.line)) {
+                Some(target) => target.ways.push(Way::UndoLines(run)),
+                None => {
+                    let spot = Spot { line: changed[0].new, ..Spot::default() };
+                    targets.push(Target { file, spot, ways: vec![Way::UndoLines(run)] });
+                }
+            }
+        }
+        targets.sort_by_key(|target| target.spot.line);
+        self.targets.extend(targets);
+    }
+}
+
+/// The lines that other files lose. Where this one gains them, they have only moved.
+fn moved_lines(change: &Change, file: &Changed) -> BTreeSet<String> {
+    let others = change.code().filter(|other| other.path() != file.path() && other.language == file.language);
+    let removed = others.flat_map(|other| {
+        other.diff.on(Side::Removed).filter(|line| other.diff.is_deleted || is_telling(line.text))
+    });
+    removed.map(|line| dense(line.text)).collect()
+}
+
+fn only_comments_changed(file: &Changed) -> bool {
+    let is_comment =
+        |text: &str| ["# ", "// ", "-- ", "/// "].iter().any(|start| text.starts_with(start)) || text == "#";
+    file.diff.edits().all(|line| is_comment(line.text.trim()))
+}
+
+impl Target<'_> {
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file.path(), self.spot.line)
+    }
+
+    pub fn edit(&self, way: &Way) -> Edit {
+        self.file.edit(match way {
+            Way::Small(one) => Some(one.made_in(self.file.new.as_deref().unwrap_or_default())),
+            Way::UndoLines(run) => Some(self.file.undone(std::slice::from_ref(run))),
+            Way::UndoFile => self.file.old.clone(),
+        })
+    }
+
+    /// The lines that `way` changes, as they are and as it leaves them.
+    pub fn versions(&self, way: &Way) -> (String, String) {
+        match way {
+            Way::Small(one) => {
+                let source = self.file.new.as_deref().unwrap_or_default();
+                let start = memchr::memrchr(b'\n', &source[..one.bytes.start]).map_or(0, |end| end + 1);
+                let end = memchr::memchr(b'\n', &source[one.bytes.end..])
+                    .map_or(source.len(), |rest| one.bytes.end + rest);
+                let text =
+                    |range: std::ops::Range<usize>| String::from_utf8_lossy(&source[range]).into_owned();
+                (text(start..end), text(start..one.bytes.start) + &one.with + &text(one.bytes.end..end))
+            }
+            Way::UndoLines(run) => {
+                (self.file.text_of(run, Side::Added), self.file.text_of(run, Side::Removed))
+            }
+            Way::UndoFile => ("the file as it is".into(), "the file as the base has it".into()),
+        }
+    }
+
+    /// Whether it is a defect for no check to notice this. A message's wording, data or a tool need no test.
+    pub fn needs_a_test(&self) -> bool {
+        self.file.role == Role::Code && !matches!(self.ways.first(), Some(Way::UndoLines(_)))
+    }
+}
+
+/// The edits that make all these breaks at once, but for any that overlaps another.
+pub fn together<'a>(breaks: impl Iterator<Item = (&'a Target<'a>, &'a Way)>) -> Vec<Edit> {
+    let (mut edits, mut done): (Vec<Edit>, usize) = Default::default();
+    let breaks: Vec<_> = breaks.collect();
+    for (target, way) in breaks.into_iter().rev() {
+        match (edits.last_mut().filter(|edit| edit.0 == target.file.path()), way) {
+            (None, _) => edits.push(target.edit(way)),
+            (Some((_, Some(bytes))), Way::Small(one)) if one.bytes.end <= done => *bytes = one.made_in(bytes),
+            _ => continue,
+        }
+        done = if let Way::Small(one) = way { one.bytes.start } else { 0 };
+    }
+    edits
+}
