@@ -23,7 +23,6 @@ fn main() {
     if is_wanted("rounds") {
         rounds::small(&peers);
         rounds::large();
-        rounds::breaks();
     }
     if is_wanted("scripts") {
         scripts::with_dependencies();

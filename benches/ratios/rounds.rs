@@ -1,8 +1,8 @@
-//! Tribunal's own time around agents that answer at once, and the built-in panel's around the tests.
+//! Tribunal's own time around agents that answer at once.
 
 use std::time::Duration;
 
-use crate::measure::{Peers, median, rates, succeed, time, times};
+use crate::measure::{Peers, median, succeed, time, times};
 use crate::room::*;
 
 /// Three seats that are `cat`, and a check that is `true`.
@@ -61,33 +61,5 @@ pub fn large() {
         "one `git checkout-index`",
         checkout,
         1.5,
-    );
-}
-
-pub fn breaks() {
-    let room = Room::empty();
-    let specimen = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/outside/quota/round3/work/.");
-    room.git("init -q");
-    room.commit("Nothing");
-    succeed(room.command("cp").args(["-R", specimen, "."]));
-    let tests = "/usr/bin/python3 -m unittest";
-    let bare =
-        median(15, || time(room.command("sh").args(["-c", tests]).env("PYTHONDONTWRITEBYTECODE", "1")));
-    let outcome = room.run(&format!("--json review --check '{tests}'")).json();
-    let number = |value: &serde_json::Value| value.as_f64().unwrap();
-    let seconds = outcome["work"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|work| work["seat"] == "mutants")
-        .map(|work| number(&work["usage"]["millis"]) / 1e3);
-    let summary = outcome["seats"][0]["summary"].as_str().unwrap();
-    let tried: f64 = summary.split(' ').filter_map(|word| word.parse().ok()).nth(1).unwrap();
-    rates(
-        "The built-in panel's breaks",
-        tried / seconds.unwrap(),
-        "its test command alone",
-        1.0 / bare.as_secs_f64(),
-        0.8,
     );
 }

@@ -35,7 +35,7 @@ const ROLES: [(Role, &[&str]); 7] = [
         Role::Inert,
         &[
             "{.github,doc,docs,example,examples,samples,bench,benches,benchmark,benchmarks}/**",
-            "**/{fuzz,.changeset}/**",
+            "**/{fuzz,.changeset,releasenotes,changelog.d,newsfragments}/**",
         ],
     ),
     (

@@ -7,7 +7,7 @@ use crate::builtin::change::{Change, Changed, Edit};
 use crate::builtin::roles::Role;
 use crate::builtin::syntax::{Break, Source, Spot};
 use crate::error::{Error, Result};
-use crate::git::diff::{Side, dense, is_telling};
+use crate::git::diff::{Line, Side, dense, is_telling};
 use crate::rules::path_matcher;
 
 /// A line, some lines or a file, and the ways to break it.
@@ -63,11 +63,17 @@ impl<'a> Plan<'a> {
     }
 
     fn add_lines(&mut self, file: &'a Changed<'a>, source: &Source, moved: &BTreeSet<String>) {
-        let added = file
-            .diff
-            .on(Side::Added)
-            .filter(|line| file.new_lines.contains(&line.new) && !moved.contains(&dense(line.text)));
-        let lines: BTreeSet<u32> = added.map(|line| line.new).collect();
+        let mut lines = BTreeSet::new();
+        for run in file.diff.runs() {
+            let changed = &file.diff.lines[run];
+            let loses = |line: &Line| line.side == Side::Removed && file.old_lines.contains(&line.old);
+            let gains = |line: &&Line| line.side == Side::Added && file.new_lines.contains(&line.new);
+            // A line that has only lost a part has changed as well.
+            let is_shortened = changed.iter().any(loses) && !changed.iter().any(|line| gains(&line));
+            let added =
+                changed.iter().filter(|line| gains(line) || (is_shortened && line.side == Side::Added));
+            lines.extend(added.filter(|line| !moved.contains(&dense(line.text))).map(|line| line.new));
+        }
         let (spots, excluded) = source.spots(&lines);
         self.excluded.extend(excluded.iter().map(|line| format!("{}:{line}", file.path())));
         let ways = |spot: &Spot| spot.breaks.iter().cloned().map(Way::Small).collect();

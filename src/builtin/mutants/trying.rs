@@ -197,16 +197,14 @@ impl Trials<'_> {
 
 /// Only a test that passed and now fails has noticed. A compiler, an import or a coverage limit has not.
 fn judge(broken: &Tested, sound: &Tested, is_narrowed: bool) -> Fate {
-    let mut failed = broken
-        .results
-        .with(Status::Failed)
-        .filter(|(name, _)| sound.results.status(name) != Some(Status::Failed));
+    let is_new = |(name, _): &(&String, _)| sound.results.status(name) != Some(Status::Failed);
+    let failed = || broken.results.with(Status::Failed).filter(is_new);
     let has_failures = broken.results.with(Status::Failed).next().is_some();
     if broken.has_passed() {
         Fate::Survived(0)
-    } else if broken.finished.exit.is_none() || failed.any(|(_, test)| !is_unbuilt(&test.detail, "")) {
+    } else if broken.finished.exit.is_none() || failed().any(|(_, test)| !is_unbuilt(&test.detail, "")) {
         Fate::Noticed
-    } else if is_unbuilt(&broken.printed(), &sound.printed()) {
+    } else if failed().next().is_some() || is_unbuilt(&broken.printed(), &sound.printed()) {
         Fate::Unbuilt
     } else if has_failures
         || !sound.has_passed()
