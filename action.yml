@@ -79,6 +79,9 @@ runs:
       with:
         key: ${{ steps.find.outputs.build }}
         path: ${{ runner.temp }}/tribunal-build
+    - if: inputs.command != 'gate'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh" wall
     - id: run
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/run.sh"

@@ -18,12 +18,12 @@ PYTHON = "python3 -m venv .venv && .venv/bin/pip install -q pytest==8.4.2 mutmut
 NODE = "npm install --no-audit --no-fund --ignore-scripts --no-package-lock"
 # The newest commit, and what a developer would have run in the checkout.
 PROJECTS = {
-    "tkem/cachetools": ("28d4506", f"{PYTHON} -e ."),
-    "jd/tenacity": ("c650fb4", f"{PYTHON} -e '.[test]'"),
-    "expressjs/body-parser": ("b1f3d58", NODE),
-    "unjs/pathe": ("2a558ae", NODE),
-    "Masterminds/semver": ("71f2b39", "go test ./..."),
-    "chronotope/humantime": ("76c8929", "cargo test -q"),
+    "theskumar/python-dotenv": ("bca6644", f"{PYTHON} click sh -e ."),
+    "mahmoud/boltons": ("967864f", f"{PYTHON} -e ."),
+    "jshttp/negotiator": ("14b0a7b", NODE),
+    "pillarjs/router": ("cb2a5fc", NODE),
+    "hashicorp/go-version": ("8f84cf4", "go test ./..."),
+    "rust-lang/glob": ("cfa2a58", "cargo test -q"),
 }
 NOTHING_TO_TEST = "There is no changed code to break"
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 source .ci/lib
-debian iproute2 ripgrep util-linux
+[ "$(uname)" != Linux ] || debian iproute2 ripgrep util-linux
 
 # Side by side, since each is one large download.
 installs=()

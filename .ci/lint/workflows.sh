@@ -8,6 +8,7 @@ trap 'rm -rf "$project"' EXIT
 git init --quiet "$project"
 mkdir -p "$project/.github/workflows" "$project/tribunal"
 cp action.yml "$project/tribunal"
+cp .github/workflows/*.yml "$project/.github/workflows"
 for workflow in docs/workflows/*.yml; do
   sed 's|OWNER/tribunal@v0|./tribunal|' "$workflow" >"$project/.github/workflows/${workflow##*/}"
 done

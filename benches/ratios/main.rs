@@ -27,6 +27,9 @@ fn main() {
     if is_wanted("scripts") {
         scripts::with_dependencies();
     }
+    if is_wanted("starts") {
+        scripts::starting();
+    }
     if is_wanted("gates") {
         gates::many_commits();
         gates::carrying();

@@ -133,7 +133,7 @@ impl Agents<'_> {
             output_tokens: Some(dice.u64(500..2_000)),
             cost: Some(Decimal(dice.u64(30_000..200_000))),
             model: case.seat(&call.seat).unwrap().model.clone(),
-            agent_version: None,
+            ..Usage::default()
         };
         let (Reading { answer, fault }, output) =
             (read_answer(call.step, &to_json(&printed)), self.blobs.add(to_json(&printed)));

@@ -46,6 +46,7 @@ impl Play<'_> {
             key: self.key.for_seat(name).public(),
             remote: false,
             voice: name != "linter",
+            fallback: Vec::new(),
             agent: Agent::Command { argv: vec!["agent".into()], scripts: Default::default() },
             model: Some(format!("model-{}", name.len() % 3)),
             family: Some(name.into()),

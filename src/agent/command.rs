@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::refusal::is_refusal;
-use super::{Brief, Heard, INSIDE_VARIABLE, PROXIES, Site, last_words};
+use super::{Brief, Heard, INSIDE_VARIABLE, PROXIES, Site, last_words, shims};
 use crate::error::{Error, Result};
 use crate::events::{Digest, to_json};
 use crate::wall::{Launch, Output};
@@ -59,7 +59,7 @@ impl Site {
     }
 
     /// Resolves the program on tribunal's own PATH, and lets the process read what its command line names.
-    pub(super) fn reach(&self, argv: &mut [OsString], workspace: &mut Workspace) -> Result<()> {
+    pub(super) fn reach(&self, argv: &mut Vec<OsString>, workspace: &mut Workspace) -> Result<()> {
         let (toolchains, repo) = (&self.workshop.toolchains, &self.workshop.repo);
         let path = self
             .workshop
@@ -72,14 +72,14 @@ impl Site {
             path.filter(|folder| folder.is_absolute() && !folder.starts_with(&repo.root)),
         )
         .ok();
-        let Some(program) = argv.first_mut() else { return Err(Error::input("its command is empty")) };
-        *program = which::which_in(&*program, path, "/")
-            .map_err(|_| {
-                Error::failure(format!("there is no program `{}`", program.display()))
-                    .hint("install it, or put it on PATH")
-            })?
-            .into();
-        workspace.policy.read.extend(toolchains.of_program(Path::new(program)));
+        let Some(program) = argv.first() else { return Err(Error::input("its command is empty")) };
+        let program = which::which_in(program, path, "/").map_err(|_| {
+            Error::failure(format!("there is no program `{}`", program.display()))
+                .hint("install it, or put it on PATH")
+        })?;
+        let programs = shims::command_for(program);
+        workspace.policy.read.extend(programs.iter().flat_map(|program| toolchains.of_program(program)));
+        argv.splice(..1, programs.into_iter().map(OsString::from));
         let named = argv.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.exists());
         for path in named.filter(|path| toolchains.is_narrow(path)) {
             // Under bubblewrap that path would be the artifact's own file.

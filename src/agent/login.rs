@@ -18,7 +18,7 @@ use crate::secrets::Mask;
 use crate::settings::Recipe;
 
 /// The fields of a login that hold secrets end in one of these.
-const SECRET_FIELDS: [&str; 5] = ["token", "key", "secret", "access", "refresh"];
+const SECRET_FIELDS: [&str; 7] = ["token", "key", "secret", "access", "refresh", "authorization", "headers"];
 /// Shorter values are stand-ins such as `ollama`, which may well occur in code.
 const MIN_TOKEN_BYTES: usize = 16;
 /// How long the first agent has to renew a stale login before others, who would spend the same token, start.
@@ -52,10 +52,15 @@ impl Loan {
             collect_tokens("", &parse(&lent.agreed), &mut loan.tokens);
             loan.copies.push(lent);
         }
-        for name in &recipe.keys {
-            let Ok(value) = std::env::var(name) else { continue };
+        let own = recipe.own()?;
+        for name in recipe.keys.iter().chain(own.env.keys()) {
+            let Some(value) = own.variable(name) else { continue };
             // Some hold whole settings, with a key among them.
             collect_tokens(name, &serde_json::from_str(&value).unwrap_or(value.into()), &mut loan.tokens);
+        }
+        let credentials = own.env.get("GOOGLE_APPLICATION_CREDENTIALS").and_then(|file| fs::read(file).ok());
+        for settings in own.files.values().chain(&credentials.map(|json| parse(&json))) {
+            collect_tokens("", settings, &mut loan.tokens);
         }
         Ok(loan)
     }

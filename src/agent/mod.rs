@@ -8,16 +8,18 @@ mod ready;
 mod refusal;
 pub mod schema;
 mod select;
+mod shims;
 mod site;
 mod state;
 mod testing;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub use ready::require_ready;
+pub use ready::{Unfit, clis, require_ready};
 pub use refusal::MEND_THE_RECIPE;
 pub use site::Site;
 pub use testing::{Runnable, Tested};
@@ -27,7 +29,7 @@ use crate::error::{Error, Result};
 use crate::events::{Agent, Answer, Answered, Blobs, Digest, Oid, Role, Seat, Step, Usage};
 use crate::git::Objects;
 use crate::secrets::Mask;
-use crate::wall::Finished;
+use crate::wall::{Finished, awake_for};
 use crate::workspace::Order;
 use reading::{MAX_ANSWER_BYTES, Reading, read_answer};
 
@@ -36,6 +38,9 @@ pub const INSIDE_VARIABLE: &str = "TRIBUNAL_INSIDE";
 
 /// Every agent needs the way out, even where its address holds a password.
 const PROXIES: [&str; 2] = ["*_PROXY", "*_proxy"];
+
+/// Gives whoever watches a line.
+pub type Tell<'a> = &'a dyn Fn(String);
 
 /// All that one dispatch needs besides a repository that has its tree.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,8 +74,32 @@ pub struct Heard {
 
 impl Site {
     /// Runs the agent, and masks what it says. An error is an interruption: the fault is not the agent's.
-    pub async fn hear(&self, brief: &Brief) -> Result<Heard> {
-        Ok(self.masked(self.listen(brief).await?))
+    pub async fn hear(&self, brief: &Brief, tell: Tell<'_>) -> Result<Heard> {
+        Ok(self.masked(self.listen_to_any(brief, tell).await?))
+    }
+
+    /// Listens to the seat's agent or, where that cannot sit, to the first of its fallbacks that can.
+    async fn listen_to_any(&self, brief: &Brief, tell: Tell<'_>) -> Result<Heard> {
+        let who = |seat: &Seat| (seat.agent.clone(), seat.model.clone());
+        let (mut sitting, mut fallback) = (Cow::Borrowed(brief), None);
+        for (index, next) in brief.seat.fallback.iter().enumerate() {
+            if !self.out.borrow().contains(&who(&sitting.seat)) {
+                match self.listen(&sitting, fallback, tell).await {
+                    Ok(heard) => return Ok(heard),
+                    Err(error) => tell(format!("{error}. {} takes its place", next.agent.label())),
+                }
+                self.out.borrow_mut().push(who(&sitting.seat));
+            }
+            (sitting.to_mut().seat, fallback) = (next.clone(), Some(index));
+        }
+        self.listen(&sitting, fallback, tell).await
+    }
+
+    async fn listen(&self, brief: &Brief, fallback: Option<usize>, tell: Tell<'_>) -> Result<Heard> {
+        let masked = |error: Error| Error { message: self.mask.text(&error.message), ..error };
+        let mut heard = self.start(brief, tell).await.map_err(masked)?;
+        heard.usage.fallback = fallback;
+        Ok(heard)
     }
 
     fn masked(&self, mut heard: Heard) -> Heard {
@@ -81,7 +110,7 @@ impl Site {
         heard
     }
 
-    async fn listen(&self, brief: &Brief) -> Result<Heard> {
+    async fn start(&self, brief: &Brief, tell: Tell<'_>) -> Result<Heard> {
         let seat = &brief.seat;
         if let Some(assignment) = &brief.assignment {
             return self.sit_builtin(brief, assignment).await;
@@ -105,7 +134,7 @@ impl Site {
             Agent::Command { argv, scripts } => {
                 self.run_command(brief, argv, scripts, &mut workspace).await?
             }
-            Agent::Preset { .. } | Agent::Api { .. } => self.run_preset(brief, &mut workspace).await?,
+            Agent::Preset { .. } | Agent::Api { .. } => self.run_preset(brief, &mut workspace, tell).await?,
             Agent::Manual | Agent::Theirs | Agent::Mutants | Agent::Guard | Agent::Sarif { .. } => {
                 return Err(Error::input(format!("`{}` has no agent to run", seat.name)));
             }
@@ -128,8 +157,10 @@ impl Site {
     /// The seat itself is tribunal's own code. What it runs is behind the wall.
     async fn sit_builtin(&self, brief: &Brief, assignment: &Assignment) -> Result<Heard> {
         let started = Instant::now();
-        let review = tokio::time::timeout(brief.timeout(), builtin::sit(self, &brief.seat, assignment)).await;
-        let review = review.ok().transpose()?;
+        let review = tokio::select! {
+            review = builtin::sit(self, &brief.seat, assignment) => Some(review?),
+            () = awake_for(brief.timeout()) => None,
+        };
         let (exit, answer) =
             (review.as_ref().map(|_| 0), review.as_ref().map(crate::events::to_json).unwrap_or_default());
         let millis = started.elapsed().as_millis() as u64;
@@ -151,11 +182,8 @@ impl Site {
     }
 
     /// Runs the agent, and gives its answer as the body of an event.
-    pub async fn sit(&self, brief: &Brief) -> Result<(Answered, Blobs)> {
-        let heard = self
-            .listen(brief)
-            .await
-            .map_err(|error| Error { message: self.mask.text(&error.message), ..error })?;
+    pub async fn sit(&self, brief: &Brief, tell: Tell<'_>) -> Result<(Answered, Blobs)> {
+        let heard = self.listen_to_any(brief, tell).await?;
         // Read first, so that no secret's value can change what is understood.
         let mut reading = read_answer(brief.step, &heard.output);
         reading.answer.each_text(&mut |text| self.mask.hear(text));
@@ -202,8 +230,7 @@ impl Brief {
     }
 
     fn frozen(&self, digest: &Digest) -> Result<&[u8]> {
-        let missing =
-            || Error::failure(format!("the script or recipe of `{}` is not on this machine", self.seat.name));
+        let missing = || Error::failure(format!("the script of `{}` is not on this machine", self.seat.name));
         self.frozen.get(digest).map(Vec::as_slice).ok_or_else(missing)
     }
 

@@ -1,23 +1,82 @@
 //! Finding out before a case is frozen whether its agents can work.
 
-use crate::error::{Error, Result};
-use crate::events::{Agent, Terms};
-use crate::ledger::Blobs;
-use crate::settings::Recipe;
+use std::collections::BTreeMap;
 
-/// Fails unless every CLI that is to work on this machine is installed and has a login.
-pub fn require_ready(terms: &Terms, blobs: &Blobs) -> Result<()> {
-    for seat in terms.doers.iter().take(1).chain(&terms.seats).filter(|seat| !seat.remote) {
-        let Agent::Preset { name, recipe } = &seat.agent else { continue };
-        let changes = recipe.and_then(|digest| blobs.0.get(&digest));
-        let mut recipe = Recipe::frozen(name, changes.map(Vec::as_slice))?;
-        if recipe.needs_login() {
-            recipe.keys.extend(seat.env.iter().cloned());
+use futures_util::future::join_all;
+
+use super::Site;
+use crate::error::{Error, Result};
+use crate::events::{Agent, Digest, Seat, Terms};
+use crate::settings::Recipe;
+use crate::workspace::Order;
+
+/// Why each CLI that could not start behind the wall did not, by its name.
+pub type Unfit = BTreeMap<String, Error>;
+type Frozen = BTreeMap<Digest, Vec<u8>>;
+
+fn seats_here(terms: &Terms) -> impl Iterator<Item = &Seat> {
+    terms.doers.iter().take(1).chain(&terms.seats).filter(|seat| !seat.remote)
+}
+
+/// The CLIs that may work on this machine, each with one of its seats.
+pub fn clis(terms: &Terms) -> BTreeMap<&str, &Seat> {
+    let presets = seats_here(terms)
+        .flat_map(Seat::candidates)
+        .filter(|seat| matches!(seat.agent, Agent::Preset { .. }));
+    presets.map(|seat| (seat.agent.label(), seat)).collect()
+}
+
+pub(super) fn recipe_of(seat: &Seat, frozen: &Frozen) -> Result<Recipe> {
+    let missing = || Error::failure(format!("the recipe of `{}` is not on this machine", seat.name));
+    let changes = match &seat.agent {
+        Agent::Preset { recipe: Some(digest), .. } => {
+            Some(frozen.get(digest).ok_or_else(missing)?.as_slice())
         }
-        recipe.login().map_err(|error| {
-            Error { message: format!("{name} is {}", error.message), ..error }
-                .at(format_args!("`{}`", seat.name))
-        })?;
+        _ => None,
+    };
+    Recipe::frozen(seat.agent.label(), changes)
+}
+
+pub(super) fn require_login(seat: &Seat, recipe: &Recipe) -> Result<()> {
+    let mut recipe = recipe.clone();
+    if recipe.needs_login() {
+        recipe.keys.extend(seat.env.iter().cloned());
+    }
+    let named = |error: Error| Error { message: format!("{} is {error}", seat.agent.label()), ..error };
+    recipe.can_sit(seat.model.as_deref()).map(drop).map_err(named)
+}
+
+/// Fails unless each seat on this machine has an agent that is installed, has a login and starts.
+pub fn require_ready(terms: &Terms, frozen: &Frozen, unfit: &Unfit) -> Result<()> {
+    let ready = |seat: &Seat| {
+        let Agent::Preset { name, .. } = &seat.agent else { return Ok(()) };
+        require_login(seat, &recipe_of(seat, frozen)?)?;
+        unfit.get(name).cloned().map_or(Ok(()), Err)
+    };
+    for seat in seats_here(terms) {
+        if let Err(error) = ready(seat)
+            && !seat.fallback.iter().any(|other| ready(other).is_ok())
+        {
+            return Err(error.at(format_args!("`{}`", seat.name)));
+        }
     }
     Ok(())
+}
+
+impl Site {
+    /// Starts a CLI behind the wall, and asks it only for its version.
+    pub async fn try_starting(&self, seat: &Seat, frozen: &Frozen) -> Result<()> {
+        let (recipe, mut workspace) = (recipe_of(seat, frozen)?, self.open(Order::default()).await?);
+        require_login(seat, &recipe)?;
+        let (_, program) = self.set_up(seat, &serde_json::Value::Null, &recipe, &mut workspace)?;
+        let masked = |error: Error| Error { message: self.mask.text(&error.message), ..error };
+        self.version(seat, program, &workspace).await.map(drop).map_err(masked)
+    }
+
+    pub async fn unfit(&self, terms: &Terms, frozen: &Frozen) -> Unfit {
+        let start = async |(name, seat): (&str, &Seat)| {
+            Some((name.to_owned(), self.try_starting(seat, frozen).await.err()?))
+        };
+        join_all(clis(terms).into_iter().map(start)).await.into_iter().flatten().collect()
+    }
 }

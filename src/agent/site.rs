@@ -12,7 +12,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::Runnable;
 use crate::builtin::Benches;
 use crate::error::{Context, Error, Result};
-use crate::events::Oid;
+use crate::events::{Agent, Oid};
 use crate::secrets::Mask;
 use crate::wall::Finished;
 use crate::workspace::{Lender, Order, Workshop, Workspace};
@@ -27,7 +27,9 @@ pub struct Site {
     pub scripts: Semaphore,
     pub benches: Benches,
     prepared: RefCell<HashMap<Oid, Rc<OnceCell<Prepared>>>>,
-    pub(super) versions: RefCell<HashMap<PathBuf, Option<String>>>,
+    pub(super) versions: RefCell<HashMap<String, Option<String>>>,
+    /// Agents that could not sit. One that has a fallback is not asked again by this command.
+    pub(super) out: RefCell<Vec<(Agent, Option<String>)>>,
 }
 
 #[derive(Clone)]
@@ -55,6 +57,7 @@ impl Site {
             benches: Benches::default(),
             prepared: RefCell::default(),
             versions: RefCell::default(),
+            out: RefCell::default(),
         }
     }
 
@@ -119,7 +122,20 @@ impl Site {
         let order = Order { tree: Some(tree.clone()), lasting, keeps_builds, lender, ..Order::default() };
         let mut workspace = self.open(order).await?;
         // Go would compile its standard library again in every copy.
-        if !self.workshop.terms.write.iter().any(|path| path.contains("go-build")) {
+        let own = self
+            .workshop
+            .env
+            .get(std::ffi::OsStr::new("GOCACHE"))
+            .map_or_else(|| self.workshop.expand("~/.cache/go-build"), PathBuf::from);
+        if self.workshop.terms.write.iter().any(|path| path.contains("go-build")) {
+            return Ok(workspace);
+        } else if self.workshop.wall.overlays
+            && own.is_dir()
+            && self.workshop.repo.root.join("go.mod").exists()
+        {
+            workspace.env.insert("GOCACHE".into(), own.clone().into());
+            workspace.policy.caches.push(own);
+        } else {
             let cache = self.workshop.scratch.path().join("go-build");
             std::fs::create_dir_all(&cache).or_fail("cannot make a temporary folder")?;
             workspace.env.insert("GOCACHE".into(), cache.clone().into());

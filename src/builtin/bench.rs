@@ -17,7 +17,7 @@ use crate::runners::Asked;
 use crate::workspace::Workspace;
 
 /// What is kept from one run to the next, besides what is lent. Build tools keep these fresh themselves.
-const BUILDS: [&str; 7] = ["__pycache__", "build", "obj", ".gradle", ".tox", ".build", "*.o"];
+const BUILDS: [&str; 8] = ["Cargo.lock", "__pycache__", "build", "obj", ".gradle", ".tox", ".build", "*.o"];
 /// Where one of these has been built, a second copy would have to build it again, on the same cores.
 const COMPILED: [&str; 4] = ["Cargo.toml", "CMakeLists.txt", "pom.xml", "build.gradle"];
 const CORES_OF_A_COMPILER: usize = 4;
@@ -150,7 +150,7 @@ impl Bench {
     /// Gives the shell that puts the copy back and makes `edits`. It runs behind the wall, so no link leads it out.
     fn prepare(&mut self, edits: &[Edit], hits: &Path) -> Result<String> {
         let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
-        self.workspace.empty_folder("tmp")?;
+        self.workspace.empty_temporary_folder()?;
         let folder = self.workspace.empty_folder("edits")?;
         let lent = self.workspace.lent().iter().map(|path| format!("/{}", path.display()));
         let kept = BUILDS.into_iter().chain(DEPENDENCY_FOLDERS).map(String::from).chain(lent);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use super::guard::runs_tests;
 use super::roles::{Role, role_of};
 use super::syntax::{Language, Source, differing_lines};
 use crate::error::Result;
@@ -51,6 +52,11 @@ impl<'a> Change<'a> {
                 )
             };
             let (old, new) = (read(base)?, read(tree)?);
+            let role = by_content(
+                &diff,
+                role,
+                &String::from_utf8_lossy(old.as_deref().or(new.as_deref()).unwrap_or_default()),
+            );
             files.push(Changed::new(diff, role, old, new));
         }
         Ok(Self { files })
@@ -72,6 +78,29 @@ impl<'a> Change<'a> {
         self.files.iter().filter(|file| {
             (file.role == Role::Test && file.behaves_differently()) || file.changes_inner_tests()
         })
+    }
+}
+
+/// A script that runs tests is one of their settings, and a module that is only named like a test is code.
+fn by_content(diff: &FileDiff, role: Role, text: &str) -> Role {
+    let is_a_script = ["sh", "bash"].contains(&diff.extension())
+        || text.starts_with("#!/bin/")
+        || text.starts_with("#!/usr/bin/env bash");
+    let is_among_tests =
+        diff.path.starts_with("spec/")
+            || diff.path.to_lowercase().split('/').rev().skip(1).any(|folder| {
+                folder.contains("test") || folder.contains("fixture") || folder.contains("mock")
+            });
+    let is_a_module =
+        (diff.extension() == "py" && diff.name() != "conftest.py") || diff.path.contains("/spec/");
+    let speaks_of_tests =
+        || ["test", "assert", "expect", "describe"].iter().any(|word| text.to_lowercase().contains(word));
+    match role {
+        Role::Code | Role::Aside if is_a_script && text.lines().any(|line| runs_tests(line.trim())) => {
+            Role::Settings
+        }
+        Role::Test if is_a_module && !is_among_tests && !speaks_of_tests() => Role::Code,
+        role => role,
     }
 }
 

@@ -53,7 +53,7 @@ const ROLES: [(Role, &[&str]); 7] = [
             "**/{pyproject.toml,setup.cfg,tox.ini,pytest.ini,.pytest.ini,pytest.toml,noxfile.py,.coveragerc}",
             "**/{package.json,.mocharc*,{jest,vitest,vite,playwright,karma,ava}.{conf,config,setup,workspace}*,pnpm-workspace.yaml}",
             "**/{Cargo.toml,.cargo/config.toml,.config/nextest.toml,.rspec,Rakefile}",
-            "**/{Makefile,makefile,GNUmakefile,justfile,Justfile,CMakeLists.txt,pom.xml,*.gradle,*.gradle.kts,*.csproj,*.sln}",
+            "**/{Makefile,makefile,GNUmakefile,*.mk,justfile,Justfile,CMakeLists.txt,pom.xml,*.gradle,*.gradle.kts,*.csproj,*.sln}",
             "**/*{test,tests}.sh",
         ],
     ),

@@ -7,13 +7,13 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::change::Change;
+use super::change::{Change, Changed};
 use super::{Assignment, claim};
 use crate::agent::{Site, last_words};
 use crate::error::{Error, Result};
 use crate::events::{Oid, Review, Seat, Severity};
 use crate::git::Objects;
-use crate::git::diff::{Side, dense};
+use crate::git::diff::{Line, Side, dense};
 use crate::view::words::count;
 use crate::wall::{Launch, Output};
 
@@ -46,7 +46,7 @@ pub async fn lint(
     seat: &Seat,
     command: &str,
 ) -> Result<Review> {
-    let mut ours = match remarks(site, &assignment.tree, seat, command).await? {
+    let (linter, mut ours) = match remarks(site, &assignment.tree, seat, command).await? {
         Ok(remarks) => remarks,
         Err(why) => return Ok(Review { missing: Some(why.into()), ..Review::default() }),
     };
@@ -56,8 +56,11 @@ pub async fn lint(
     };
     // Of two alike, the one on an old line is the base's.
     ours.sort_by_key(is_added);
-    let base =
-        if ours.is_empty() { None } else { remarks(site, &assignment.base, seat, command).await?.ok() };
+    let base = if ours.is_empty() {
+        None
+    } else {
+        remarks(site, &assignment.base, seat, command).await?.ok().map(|(_, remarks)| remarks)
+    };
     let mut known = BTreeMap::new();
     base.iter().flatten().for_each(|remark| *known.entry(remark.key()).or_insert(0) += 1);
     let mut new = Vec::new();
@@ -76,15 +79,34 @@ pub async fn lint(
     };
     let summary =
         format!("The change adds {} of the linter's {}", new.len(), count(ours.len(), "result")).into();
-    Ok(Review {
-        summary,
-        findings: new.iter().take(MAX_FINDINGS).map(finding).collect(),
-        ..Review::default()
-    })
+    let mut findings: Vec<_> = new.iter().take(MAX_FINDINGS).map(finding).collect();
+    let is_its_own = |file: &&Changed| {
+        let is_its_table = |line: &Line| line.text.starts_with(&format!("[tool.{linter}"));
+        !linter.is_empty() && (file.diff.name().contains(&linter) || file.diff.lines.iter().any(is_its_table))
+    };
+    if let Some(settings) = change.files.iter().find(is_its_own) {
+        let (title, scenario) = (
+            format!("The change edits the settings of {linter}"),
+            "The linter has judged it by them.".into(),
+        );
+        findings.push(claim(
+            Severity::Minor,
+            title,
+            scenario,
+            "Check that they hide nothing.",
+            assignment.cite_file(Some(settings)),
+        ));
+    }
+    Ok(Review { summary, findings, ..Review::default() })
 }
 
-/// The inner error says why there are none to be had.
-async fn remarks(site: &Site, tree: &Oid, seat: &Seat, command: &str) -> Result<Result<Vec<Remark>, String>> {
+/// With the linter's name. The inner error says why there are none to be had.
+async fn remarks(
+    site: &Site,
+    tree: &Oid,
+    seat: &Seat,
+    command: &str,
+) -> Result<Result<(String, Vec<Remark>), String>> {
     let mut workspace = site.runnable(tree, &[], false).await?;
     workspace.env.extend(site.workshop.secrets(&seat.env));
     let argv = vec!["/bin/sh".into(), workspace.give("linter", command.as_bytes())?.into()];
@@ -123,7 +145,13 @@ async fn remarks(site: &Site, tree: &Oid, seat: &Seat, command: &str) -> Result<
             remarks.push(remark);
         }
     }
-    Ok(Ok(remarks))
+    Ok(Ok((
+        runs.first()
+            .and_then(|run| run["tool"]["driver"]["name"].as_str())
+            .unwrap_or_default()
+            .to_lowercase(),
+        remarks,
+    )))
 }
 
 /// None for one that is suppressed, or tells of a pass.

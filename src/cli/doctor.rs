@@ -10,16 +10,17 @@ use super::context::{Context, tell};
 use super::{Exit, tables};
 use crate::agent::{Brief, MEND_THE_RECIPE, Runnable, Site, last_words, schema};
 use crate::error::{Error, Result};
-use crate::events::{Answer, Step, WallKind, WorkspaceTerms};
+use crate::events::{Answer, SecretKey, Step, WallKind, WorkspaceTerms};
 use crate::git::Git;
 use crate::ledger::Blobs;
 use crate::run::prompt::Prompt;
 use crate::runners::Asked;
+use crate::secrets::Mask;
 use crate::settings::{CheckEntry, Drafter, Layer, Recipes, Request, SeatEntry, test_commands};
 use crate::view::TestsView;
 use crate::view::words::{count, duration, plain};
-use crate::wall;
-use crate::workspace::{Scratch, Workshop};
+use crate::wall::{self, Wall};
+use crate::workspace::{Order, Scratch, Workshop};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -74,13 +75,18 @@ impl Doctor {
         lines.push(line("checks", try_checks(context, &checks, workspace, has_wall).await));
         lines.extend(walls);
         for (name, recipe) in recipes.0.iter().filter(|(name, _)| *name != "api") {
-            let found = match recipe.login() {
+            let found = match recipe.can_sit(None) {
                 Ok(login) if self.live && has_wall => {
                     ask(context, name).await.map(|version| format!("{version} answers; {login}"))
                 }
+                Ok(login) if has_wall => start(context, name).await.map(|()| login),
                 other => other,
             };
-            lines.push(line(name, found));
+            let own = found.is_ok().then(|| recipe.own().ok()).flatten();
+            let choices = own.iter().flat_map(|own| [("model", &own.model), ("effort", &own.effort)]);
+            let choices: String =
+                choices.filter_map(|(what, chosen)| Some(format!("; {what} {}", chosen.as_ref()?))).collect();
+            lines.push(line(name, found.map(|login| login + &choices)));
         }
         context.print(&lines, || {
             let row = |line: &Line| {
@@ -111,16 +117,11 @@ async fn try_checks(
             Error::input("no test command was found").hint("use `--check`, or `checks` in tribunal.toml")
         );
     }
-    let (repo, scratch, mut said) = (context.repo()?, Scratch::new()?, Vec::new());
+    let (repo, mut said) = (context.repo()?, Vec::new());
     let Some(head) = repo.find_commit("HEAD")?.filter(|_| has_wall) else {
         return Ok(checks.iter().map(name).collect::<Vec<_>>().join("; ") + " (not tried)");
     };
-    let wall = wall::choose(context.wall, &context.program()?, scratch.path()).await?;
-    let hidden = [context.home.0.clone(), context.ledger_path()?];
-    let (site, tree) = (
-        Site::new(Workshop::new(repo.clone(), wall, scratch, terms, Vec::new(), &hidden)),
-        repo.tree_of(&head)?,
-    );
+    let (site, tree) = (site(context, terms).await?, repo.tree_of(&head)?);
     let cure = "install what it needs in your checkout, or set `checks`, or `setup`, `borrow`, `env` or `read` under `[workspace]`";
     if let Some(setup) = site.prepare(&tree).await?.setup.filter(|setup| setup.exit != Some(0)) {
         return Err(Error::failure(format!("`setup` fails on HEAD{}", last_words(&setup.log))).hint(cure));
@@ -145,7 +146,7 @@ async fn try_checks(
 
 async fn walls(context: &Context) -> Result<Vec<Line>> {
     let linux = [
-        (WallKind::Bubblewrap, "install bubblewrap 0.10 or later, and allow it user namespaces"),
+        (WallKind::Bubblewrap, wall::GET_BUBBLEWRAP),
         (WallKind::Landlock, "use Linux 6.2 or later, with `landlock` among its security modules"),
     ];
     let kinds = if cfg!(target_os = "macos") {
@@ -156,38 +157,73 @@ async fn walls(context: &Context) -> Result<Vec<Line>> {
     let (scratch, mut lines) = (Scratch::new()?, Vec::new());
     for &(kind, cure) in kinds {
         let probed = wall::probe_kind(kind, &context.program()?, scratch.path()).await;
-        let said = probed.map(|wall| {
-            format!("holds; dependencies are {}", if wall.overlays { "lent as overlays" } else { "copied" })
-        });
-        lines.push(line(kind.to_string(), said.map_err(|error| error.hint(cure))));
+        let said = match probed {
+            Ok(wall) => try_wall(context, wall).await,
+            Err(error) => Err(error.hint(cure)),
+        };
+        lines.push(line(kind.to_string(), said));
     }
     Ok(lines)
 }
 
-/// Gives the agent's version, if it answers.
-async fn ask(context: &Context, name: &str) -> Result<String> {
-    let session = context.session()?;
-    let (repo, request, empty) = (&session.repo, Request::default(), session.repo.empty_tree());
-    let tree = repo.find_commit("HEAD")?.map_or(Ok(empty.clone()), |head| repo.tree_of(&head))?;
-    let drafter =
-        Drafter::new(repo, &session.key, &session.mask, &request, &tree, Layer::project(repo, &tree)?)?;
+/// What a wall that holds is like for real tools.
+async fn try_wall(context: &Context, wall: Wall) -> Result<String> {
+    let mut said =
+        format!("holds; dependencies are {}", if wall.overlays { "lent as overlays" } else { "copied" });
+    said.extend(wall.way_out().map(|danger| format!("; but {danger}")));
+    let Ok(repo) = context.repo() else { return Ok(said) };
+    let site =
+        Site::new(Workshop::new(repo.clone(), wall, Scratch::new()?, Default::default(), Vec::new(), &[]));
+    let mut workspace = site.open(Order::default()).await?;
+    workspace.policy.network = false;
+    let program = site.give_program(&mut workspace)?;
+    let script =
+        shlex::try_join([&*program.to_string_lossy(), wall::comforts::SUBCOMMAND]).unwrap_or_default();
+    let lacking = site.shell(&workspace, &script, CHECK_TIMEOUT).await?.log;
+    said.extend(
+        (!lacking.is_empty()).then(|| format!("; checks will lack {}", String::from_utf8_lossy(&lacking))),
+    );
+    Ok(said)
+}
+
+/// A site, and a brief that asks the agent for an empty review.
+async fn empty_review(context: &Context, name: &str) -> Result<(Site, Brief)> {
+    let (repo, request, key) = (context.repo()?, Request::default(), SecretKey::from_seed([0; 32]));
+    let tree = repo.find_commit("HEAD")?.map_or(Ok(repo.empty_tree()), |head| repo.tree_of(&head))?;
+    let (mask, project) = (Mask::new(&std::env::vars_os().collect()), Layer::project(repo, &tree)?);
+    let terms = project.settings.workspace.clone().unwrap_or_default();
+    let drafter = Drafter::new(repo, &key, &mask, &request, &tree, project)?;
     let (mut frozen, mut prompt, schema) =
-        (Blobs::default(), Prompt::default(), schema::for_step(Step::Build));
+        (Blobs::default(), Prompt::default(), schema::for_step(Step::Review));
     let seat = drafter.seat(&SeatEntry::using(name), drafter.project(), &mut frozen)?;
-    prompt
-        .say("This only tests the connection. Do nothing, and answer with the status DONE.")
-        .answer_in(&schema);
-    let packet = json!({ "prompt": prompt.0, "schema": schema });
+    prompt.say("This only tests the connection. Read nothing, and answer with a one-word summary and empty lists.").answer_in(&schema);
     let brief = Brief {
         seat,
-        step: Step::Build,
-        packet,
-        tree: empty,
+        step: Step::Review,
+        packet: json!({ "prompt": prompt.0, "schema": schema }),
+        tree: repo.empty_tree(),
         attachments: Default::default(),
         frozen: frozen.0,
         assignment: None,
     };
-    let (answered, _) = session.site_for(Default::default(), Vec::new(), None)?.sit(&brief).await?;
+    Ok((site(context, terms).await?, brief))
+}
+
+async fn site(context: &Context, terms: WorkspaceTerms) -> Result<Site> {
+    let (scratch, hidden) = (Scratch::new()?, [context.home.0.clone(), context.ledger_path()?]);
+    let wall = wall::choose(context.wall, &context.program()?, scratch.path()).await?;
+    Ok(Site::new(Workshop::new(context.repo()?.clone(), wall, scratch, terms, Vec::new(), &hidden)))
+}
+
+async fn start(context: &Context, name: &str) -> Result<()> {
+    let (site, brief) = empty_review(context, name).await?;
+    site.try_starting(&brief.seat, &brief.frozen).await
+}
+
+/// Gives the agent's version, if it answers.
+async fn ask(context: &Context, name: &str) -> Result<String> {
+    let (site, brief) = empty_review(context, name).await?;
+    let (answered, _) = site.sit(&brief, &|line| tell(plain(&line))).await?;
     match answered.answer {
         Answer::Fault(why) => Err(Error::failure(why).hint(MEND_THE_RECIPE)),
         _ => Ok(answered.usage.agent_version.unwrap_or_else(|| name.into())),

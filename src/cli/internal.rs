@@ -9,7 +9,7 @@ use super::context::{print, tell};
 use crate::builtin::{self, api};
 use crate::error::{Context, Error, Result};
 use crate::events::to_json;
-use crate::wall::supervisor;
+use crate::wall::{comforts, supervisor};
 
 #[derive(Parser)]
 enum Seat {
@@ -21,6 +21,9 @@ pub fn run() -> Option<ExitCode> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     match arguments.first()?.to_str()? {
         supervisor::SUBCOMMAND => Some(supervisor::supervise(arguments.get(1)?.as_ref()).into()),
+        comforts::SUBCOMMAND => {
+            Some(print(comforts::lacking().join(", ")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+        }
         builtin::SUBCOMMAND => Some(sit(Seat::parse_from(arguments)).map_or_else(
             |error| {
                 tell(error.message);
@@ -37,5 +40,5 @@ fn sit(Seat::Api(endpoint): Seat) -> Result<()> {
     std::io::stdin().read_to_string(&mut input).or_fail("cannot read the input")?;
     let report = api::converse(&endpoint, &input);
     print(to_json(&report))?;
-    report.error.map_or(Ok(()), |error| Err(Error::failure(error)))
+    report.failure.map_or(Ok(()), |failure| Err(Error::failure(failure.error)))
 }

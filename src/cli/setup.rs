@@ -163,7 +163,7 @@ impl Draft {
         };
         let site =
             session.site_for(settings.workspace.clone().unwrap_or_default(), drafter.concealed(), None)?;
-        let heard = site.hear(&brief).await?;
+        let heard = site.hear(&brief, &tell).await?;
         let output = String::from_utf8_lossy(&heard.output);
         let proposal = json_objects(&output)
             .flatten()
@@ -221,6 +221,6 @@ impl Schema {
             Shape::Review => schema::for_step(Step::Review),
             Shape::Build => schema::for_step(Step::Build),
         };
-        print(format!("{schema:#}\n")).map(|()| Exit::Passed)
+        print(format!("{:#}\n", schema::InOrder(&schema))).map(|()| Exit::Passed)
     }
 }

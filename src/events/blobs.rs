@@ -244,7 +244,7 @@ fn files_of_terms(terms: &Terms) -> Vec<(Digest, Content)> {
             blobs.push((command, Content::Private));
         }
     }
-    for seat in terms.doers.iter().chain(&terms.seats) {
+    for seat in terms.doers.iter().chain(&terms.seats).flat_map(super::Seat::candidates) {
         match &seat.agent {
             Agent::Command { scripts, .. } => {
                 blobs.extend(scripts.values().map(|&script| (script, Content::Private)));

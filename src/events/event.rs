@@ -292,6 +292,12 @@ pub struct Usage {
     pub cost: Option<Decimal>,
     pub model: Option<String>,
     pub agent_version: Option<String>,
+    /// How hard the model was told to think, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// Which of the seat's fallbacks answered, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<usize>,
 }
 
 /// A fault that is not the seat's.

@@ -221,9 +221,17 @@ pub struct Seat {
     /// Names of secret environment variables that it is given.
     pub env: Vec<String>,
     pub timeout_ms: u64,
+    /// Who takes its place, in order, where its agent cannot sit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallback: Vec<Seat>,
 }
 
 impl Seat {
+    /// Itself, and then its fallbacks.
+    pub fn candidates(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(&self.fallback)
+    }
+
     /// It is answered through `handoff` and `submit`, not by a process here.
     pub fn is_away(&self) -> bool {
         self.remote || self.agent == Agent::Manual
@@ -266,6 +274,9 @@ pub enum Agent {
     /// An OpenAI-compatible endpoint.
     Api {
         url: String,
+        /// More fields for each request, as a JSON object.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        request: Option<String>,
     },
     Mutants,
     Guard,

@@ -205,6 +205,36 @@ impl Repo {
         Ok(None)
     }
 
+    /// The trunk, here or on `origin`: whichever `head` left later. One that holds `head` itself is where the work was done.
+    pub fn nearest_trunk(&self, head: Option<&Oid>) -> Result<Option<(&'static str, Oid)>> {
+        let Some(((name, first), head)) = self.trunk()?.zip(head) else { return self.trunk() };
+        let target =
+            self.git().args(["symbolic-ref", "-q", TRUNKS[0]]).answer()?.filter(|_| name == "origin/HEAD");
+        let branch = target.as_deref().unwrap_or(name).rsplit('/').next().unwrap_or(name).to_owned();
+        let (mut nearest, mut fork) = ((name, first.clone()), self.merge_base(&first, head)?);
+        for full in TRUNKS.into_iter().filter(|full| full.ends_with(&format!("/{branch}"))) {
+            let Some(other) = self.find_commit(full)?.filter(|other| *other != first) else { continue };
+            if let Some((later, earlier)) = self.merge_base(&other, head)?.zip(fork.clone())
+                && later != earlier
+                && (later != *head
+                    || full.starts_with("refs/remotes")
+                    || self.is_on_another_branch(&branch)?)
+                && self.merge_base(&later, &earlier)? == Some(earlier)
+            {
+                (nearest, fork) = ((full.splitn(3, '/').last().unwrap_or(full), other), Some(later));
+            }
+        }
+        Ok(Some(nearest))
+    }
+
+    fn is_on_another_branch(&self, trunk: &str) -> Result<bool> {
+        Ok(self
+            .git()
+            .args(["symbolic-ref", "-q", "--short", "HEAD"])
+            .answer()?
+            .is_some_and(|branch| branch != trunk))
+    }
+
     pub fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Option<Oid>> {
         if a == b {
             return Ok(Some(a.clone()));

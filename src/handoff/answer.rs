@@ -87,8 +87,9 @@ impl Answerer<'_> {
             }
             _ => {
                 self.choose_agent(&mut brief)?;
-                let site = self.site(&handoff).await?;
-                let (answered, blobs) = site.sit(&brief).await?;
+                let site = self.site(&handoff, true).await?;
+                let (answered, blobs) =
+                    site.sit(&brief, &|line| (self.progress)(Progress::Note(line))).await?;
                 let send = || {
                     Transport::send(
                         &site.workshop.repo,
@@ -123,7 +124,10 @@ impl Answerer<'_> {
             return self.agent.as_ref().map_or(Ok(()), |_| Err(refusal()));
         }
         let recipes = Recipes::new(&Default::default())?;
-        let installed = recipes.installed().into_iter().filter(|agent| agent.recipe.is_logged_in());
+        let installed = recipes
+            .installed()
+            .into_iter()
+            .filter(|agent| agent.recipe.can_sit(self.model.as_deref()).is_ok());
         let mut fitting =
             installed.filter(|agent| seat.family.is_none() || agent.recipe.family == seat.family);
         let found = fitting.next().map(|agent| Agent::Preset { name: agent.name.into(), recipe: None });
@@ -137,7 +141,7 @@ impl Answerer<'_> {
     }
 
     /// A private repository that holds only what the handoff brought, behind this machine's wall.
-    async fn site(&self, handoff: &Handoff) -> Result<Site> {
+    async fn site(&self, handoff: &Handoff, is_to_be_signed: bool) -> Result<Site> {
         let scratch = Scratch::new()?;
         let root = scratch.path().join("handoff");
         std::fs::create_dir(&root).or_fail("cannot make a temporary folder")?;
@@ -149,6 +153,9 @@ impl Answerer<'_> {
         repo.prepare()?;
         handoff.transport.receive(&repo, &handoff.trees, &handoff.concealed)?;
         let wall = wall::choose(self.wall, self.program, scratch.path()).await?;
+        if let Some(danger) = wall.way_out().filter(|_| is_to_be_signed) {
+            return Err(danger);
+        }
         let (terms, concealed) = (handoff.workspace.clone(), handoff.concealed.clone());
         Ok(Site::new(Workshop::new(
             repo,
@@ -165,8 +172,10 @@ impl Answerer<'_> {
         let ledger = Ledger::in_memory()?;
         let case =
             ledger.hold(&parcel)?.into_case().ok_or_else(|| Error::input("the handoff holds no case"))?;
-        let (site, tree) =
-            (self.site(handoff).await?, case.tree().ok_or_else(|| Error::input("the case has no tree"))?);
+        let (site, tree) = (
+            self.site(handoff, false).await?,
+            case.tree().ok_or_else(|| Error::input("the case has no tree"))?,
+        );
         let (checked, blobs) =
             Clerk::new(&site, &ledger, &case, (&case.terms().base, tree), self.progress).check().await?;
         Ok(to_json(&Results {

@@ -43,7 +43,7 @@ pub use record::Record;
 pub use round::Round;
 pub use scores::{Consensus, Tally, Vote, why_thrown_out};
 pub use spending::Spending;
-pub use terms::{Independence, check_terms, independence, max_rounds};
+pub use terms::{Independence, check_terms, max_rounds};
 pub use what_if::WhatIf;
 
 pub use crate::events::{Mark, State};

@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::protocols::procedure;
+use super::{Case, DispatchEnd};
 use super::{Refusal, path_matcher, require};
 use crate::events::{
-    Budget, Check, Criterion, Decimal, FindingId, Protocol, PublicKey, RULES_VERSION, Role, Terms,
-    display_as_stored,
+    Budget, Check, Criterion, Decimal, FindingId, Protocol, PublicKey, RULES_VERSION, Role, Seat, Step,
+    Terms, display_as_stored,
 };
 
 const MAX_SEATS: usize = 32;
@@ -30,17 +31,36 @@ pub enum Independence {
 
 display_as_stored!(Independence);
 
-/// Counts the voices that sit in every round, and a trial's judge: a defence is not a second opinion.
-pub fn independence(terms: &Terms) -> Independence {
-    let voices = terms
-        .voices()
-        .filter(|(_, seat)| matches!(seat.role, Role::Verifier | Role::Adversary | Role::Judge));
-    let families: BTreeSet<Option<&str>> = voices.map(|(_, seat)| seat.family.as_deref()).collect();
-    let tried_across = terms.protocol == Protocol::Trial && !terms.same_family && !terms.doers.is_empty();
-    match families.iter().flatten().count() {
-        _ if families.is_empty() => Independence::NoModel,
-        0 | 1 if !tried_across => Independence::OneFamily,
-        _ => Independence::CrossFamily,
+impl Case {
+    /// Counts the voices that sit in every round, and a trial's judge: a defence is not a second opinion.
+    pub fn independence(&self) -> Independence {
+        let terms = self.terms();
+        let voices = terms
+            .voices()
+            .filter(|(_, seat)| matches!(seat.role, Role::Verifier | Role::Adversary | Role::Judge));
+        let families: BTreeSet<Option<&str>> =
+            voices.map(|(_, seat)| self.sitter(seat).family.as_deref()).collect();
+        let tried_across = terms.protocol == Protocol::Trial && !terms.same_family && !terms.doers.is_empty();
+        match families.iter().flatten().count() {
+            _ if families.is_empty() => Independence::NoModel,
+            0 | 1 if !tried_across => Independence::OneFamily,
+            _ => Independence::CrossFamily,
+        }
+    }
+
+    /// `seat`, or the fallback that did its work on the judged tree.
+    pub fn sitter<'a>(&self, seat: &'a Seat) -> &'a Seat {
+        let round = self.rounds.iter().rposition(|round| Some(&round.tree) == self.judged_tree());
+        for dispatch in self.dispatches.iter().rev().filter(|dispatch| dispatch.call.seat == seat.name) {
+            let is_later = round.is_some_and(|index| dispatch.call.round as usize > index + 1);
+            if let Some(DispatchEnd::Answered { usage, .. }) = &dispatch.end
+                && !is_later
+                && dispatch.call.step != Step::Synthesis
+            {
+                return usage.fallback.and_then(|index| seat.fallback.get(index)).unwrap_or(seat);
+            }
+        }
+        seat
     }
 }
 
@@ -77,6 +97,21 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
     require(everyone().count() <= MAX_SEATS, format!("a case has at most {MAX_SEATS} seats and doers"))?;
     distinct("seat", everyone().map(|seat| &seat.name))?;
     require(terms.doers.iter().all(|doer| doer.role == Role::Doer), "a doer has a reviewer's role")?;
+    for seat in everyone().filter(|seat| !seat.fallback.is_empty()) {
+        let is_run_here = |one: &Seat| !one.is_away() && !one.agent.is_builtin();
+        let takes_its_place = |other: &Seat| {
+            (&other.name, other.role, other.key, other.is_tool())
+                == (&seat.name, seat.role, seat.key, seat.is_tool())
+                && other.fallback.is_empty()
+        };
+        require(
+            seat.candidates().all(is_run_here) && seat.fallback.iter().all(takes_its_place),
+            format!(
+                "`{}`: only an agent or a `command` that runs here can have a `fallback`, or be one",
+                seat.name
+            ),
+        )?;
+    }
     let roles = procedure(terms.protocol).roles();
     if let Some(seat) = terms.seats.iter().find(|seat| !roles.contains(&seat.role)) {
         return Err(format!("the {} protocol has no {} (seat `{}`)", terms.protocol, seat.role, seat.name));

@@ -67,6 +67,7 @@ impl Driver<'_> {
         let listen = |kind| signal(kind).or_fail("cannot listen for Ctrl-C");
         let (mut interrupt, mut terminate) =
             (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let mut hangup = (!is_under_nohup()).then(|| listen(SignalKind::hangup())).transpose()?;
         let mut jobs = FuturesUnordered::new();
         // A worker that was interrupted stays in here, so that nothing is tried again before a person has looked.
         let mut busy = BTreeSet::new();
@@ -74,7 +75,8 @@ impl Driver<'_> {
         loop {
             while self.start_one(case, &mut busy, &mut jobs)? {}
             let signalled = async {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                let hung_up = async { hangup.as_mut()?.recv().await };
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, Some(()) = hung_up => {} }
             };
             let finished = tokio::select! {
                 biased;
@@ -188,7 +190,8 @@ impl Driver<'_> {
             let again = if call.attempt > 1 { format!(", try {}", call.attempt) } else { String::new() };
             let what = format!("{} ({}), round {}{again}", call.step, brief.seat.agent.label(), call.round);
             (self.progress)(Progress::Began { who: Some(&call.seat), what });
-            let (answered, blobs) = self.site.sit(&brief).await?;
+            let tell = |line| (self.progress)(Progress::Note(format!("  {}: {line}", call.seat)));
+            let (answered, blobs) = self.site.sit(&brief, &tell).await?;
             Ok((Body::Answered(Box::new(answered)), blobs))
         };
         Ok((id, work.boxed_local()))
@@ -269,6 +272,14 @@ impl Driver<'_> {
             Offering::new(&self.site.workshop.repo, self.ledger, &self.site.mask, case, candidate)?;
         offering.record(case, self.key, self.progress)
     }
+}
+
+/// Listening for SIGHUP would undo `nohup`. Only Linux says which signals are ignored.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.map_or(!std::io::IsTerminal::is_terminal(&std::io::stderr()), |signals| signals & 1 == 1)
 }
 
 impl Case {

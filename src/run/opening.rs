@@ -6,12 +6,14 @@ use super::follow::Candidate;
 use super::offering::Offering;
 use super::session::{has_judged, is_left_unfinished, is_over};
 use super::{Range, Session};
+use crate::agent::{Site, Unfit, clis, require_ready};
 use crate::error::{Error, Result};
 use crate::events::{Body, Continuation, Digest, Frozen, Holder, Oid, Terms, Verdict, WallKind, to_json};
 use crate::git::Objects;
 use crate::ledger::{Blobs, Topic};
 use crate::rules::{Case, Ending};
 use crate::settings::{Drafted, Drafter, Layer, Permission, Request, Settings, misnamed_project_file};
+use crate::wall::block_on;
 
 /// What a case starts from.
 pub(super) struct Start {
@@ -36,7 +38,10 @@ impl Session<'_> {
     pub(super) fn base_commit(&self, range: &Range, head: Option<&Oid>) -> Result<Option<Oid>> {
         let (name, other) = match &range.base {
             Some(base) => (base.as_str(), Some(self.repo.commit(base)?)),
-            None => self.repo.trunk()?.map_or(("HEAD", head.cloned()), |(name, commit)| (name, Some(commit))),
+            None => self
+                .repo
+                .nearest_trunk(head)?
+                .map_or(("HEAD", head.cloned()), |(name, commit)| (name, Some(commit))),
         };
         let Some((other, head)) = other.clone().zip(head) else { return Ok(other) };
         let mut base = self.repo.merge_base(&other, head)?;
@@ -91,11 +96,36 @@ impl Session<'_> {
     }
 
     pub(super) fn draft(&self, request: &Request, start: &Start, work: Option<&Oid>) -> Result<Drafted> {
-        let drafter =
+        let mut drafter =
             Drafter::new(&self.repo, &self.key, &self.mask, request, &start.tree, start.project.clone())?;
-        let drafted = drafter.draft(work, self.wall != Some(WallKind::None))?;
+        let is_walled = self.wall != Some(WallKind::None);
+        let mut drafted = drafter.draft(work, is_walled)?;
+        if self.ledger.with_charter(self.charter(&drafted))?.is_empty() {
+            drafter.unfit = self.unfit(&drafted)?;
+            if !drafter.unfit.is_empty() {
+                drafted = drafter.draft(work, is_walled)?;
+            }
+            require_ready(&drafted.terms, &drafted.blobs.0, &drafter.unfit)?;
+        }
         drafted.chosen.iter().for_each(|choice| self.note(choice));
         Ok(drafted)
+    }
+
+    fn charter(&self, drafted: &Drafted) -> Digest {
+        Digest::of(to_json(&(&drafted.terms, self.key.public())))
+    }
+
+    fn unfit(&self, drafted: &Drafted) -> Result<Unfit> {
+        if clis(&drafted.terms).is_empty() {
+            return Ok(Unfit::new());
+        }
+        let workshop =
+            self.workshop(drafted.terms.workspace.clone(), Vec::new(), drafted.case_file.as_deref())?;
+        // On a thread of its own, since the caller may be inside a runtime or not.
+        let trying =
+            || block_on(async { Ok(Site::new(workshop).unfit(&drafted.terms, &drafted.blobs.0).await) });
+        std::thread::scope(|scope| scope.spawn(trying).join())
+            .map_err(|_| Error::failure("the agents could not be tried"))?
     }
 
     pub(super) fn find_or_freeze(
@@ -105,7 +135,7 @@ impl Session<'_> {
         candidate: Option<&Candidate>,
     ) -> Result<Case> {
         let tree = candidate.map(|candidate| &candidate.tree);
-        let charter = Digest::of(to_json(&(&drafted.terms, self.key.public())));
+        let charter = self.charter(drafted);
         let _turn = self.ledger.queue_for(charter)?;
         let mut open = None;
         let on_tree = tree
@@ -160,7 +190,7 @@ impl Session<'_> {
         if let Some(case) = self.left_by_a_doer(&drafted.terms, start)? {
             return self.latest_slice(case);
         }
-        crate::agent::require_ready(&drafted.terms, &drafted.blobs)?;
+        require_ready(&drafted.terms, &drafted.blobs.0, &Unfit::new())?;
         self.start_case(frozen(self.probed_wall()?.kind), &drafted.blobs)
     }
 

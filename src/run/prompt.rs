@@ -39,7 +39,7 @@ impl Prompt {
     pub fn answer_in(&mut self, schema: &serde_json::Value) -> &mut Self {
         self.heading("Your answer")
             .say("Answer with exactly one JSON object that follows this schema:")
-            .quote(schema.to_string())
+            .quote(crate::agent::schema::InOrder(schema).to_string())
     }
 
     pub fn list(&mut self, title: &str, items: impl IntoIterator<Item = String>) -> &mut Self {

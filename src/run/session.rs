@@ -10,13 +10,13 @@ use super::probe::Probe;
 use super::{Driver, Progress};
 use crate::agent::Site;
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Frozen, Oid, SecretKey, Verdict, WallKind, WorkspaceTerms};
+use crate::events::{Body, Digest, Frozen, Holder, Oid, SecretKey, Verdict, WallKind, WorkspaceTerms};
 use crate::git::{Objects, Repo, Stray};
 use crate::home::Home;
 use crate::ledger::{Blobs, Ledger};
 use crate::rules::{Case, Ending, Finding, Next, State};
 use crate::secrets::Mask;
-use crate::settings::{PROJECT_FILE, Request};
+use crate::settings::{Layer, PROJECT_FILE, Permission, Request};
 use crate::wall::Wall;
 use crate::workspace::{Scratch, Workshop};
 
@@ -125,9 +125,37 @@ impl<'a> Session<'a> {
         concealed: Vec<String>,
         also_hidden: Option<&Path>,
     ) -> Result<Site> {
+        self.workshop(workspace, concealed, also_hidden).map(Site::new)
+    }
+
+    pub(super) fn workshop(
+        &self,
+        workspace: WorkspaceTerms,
+        concealed: Vec<String>,
+        also_hidden: Option<&Path>,
+    ) -> Result<Workshop> {
         let (wall, hidden) =
             (self.probed_wall()?, [self.own_paths(), Vec::from_iter(also_hidden.map(Into::into))].concat());
-        Ok(Site::new(Workshop::new(self.repo.clone(), wall, Scratch::new()?, workspace, concealed, &hidden)))
+        if let Some(danger) = wall.way_out() {
+            if self.is_key_trusted()? {
+                return Err(danger);
+            }
+            self.note(format!("Mind that {danger}"));
+        }
+        Ok(Workshop::new(self.repo.clone(), wall, Scratch::new()?, workspace, concealed, &hidden))
+    }
+
+    /// Whether others rely on what this key signs.
+    fn is_key_trusted(&self) -> Result<bool> {
+        let tree = self
+            .repo
+            .find_commit("HEAD")?
+            .map_or(Ok(self.repo.empty_tree()), |head| self.repo.tree_of(&head))?;
+        let signers = Layer::project(&self.repo, &tree)?.settings.signers;
+        let is_listed = |may| signers.iter().any(|signer| signer.allows(Holder::Key(self.key.public()), may));
+        Ok(std::env::var_os("TRIBUNAL_KEY").is_some()
+            || is_listed(Permission::Run)
+            || is_listed(Permission::Approve))
     }
 
     /// The user's files as they are, or the named ones laid over `base`.

@@ -45,7 +45,7 @@ impl Asked {
         let names = Vec::from_iter(only.into_iter().flat_map(Only::names).map(String::as_str));
         let words: String = names.iter().map(|name| format!(" {}", quoted(name))).collect();
         let mut pytest = quoted(&format!("--junitxml={}/pytest.xml", reports.display()));
-        let (mut go, mut command) = (String::from("-v"), with_names(command));
+        let (mut go, mut command) = (String::from("-v -count=1"), with_names(command));
         let is_cargo = is_simple(&command) && command.starts_with("cargo test");
         if self.stops_early {
             pytest += " -x";

@@ -111,6 +111,9 @@ pub struct SeatEntry {
     pub sarif: Option<String>,
     /// With `agent = "api"`, the endpoint, such as `http://localhost:11434/v1`.
     pub url: Option<String>,
+    /// With `agent = "api"`, more fields for each request, such as `{ reasoning_effort = "high" }`.
+    #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]
+    pub request: Option<toml::Table>,
     pub model: Option<String>,
     /// Who made the model.
     pub family: Option<String>,
@@ -124,7 +127,7 @@ pub struct SeatEntry {
     /// Names of secret environment variables that it is given.
     #[serde(default)]
     pub env: Vec<String>,
-    /// For the doer: who takes over when it is blocked.
+    /// Who takes over when its agent cannot sit, or a doer is blocked.
     #[serde(default)]
     pub fallback: Vec<Fallback>,
 }

@@ -3,6 +3,7 @@
 mod detect;
 pub mod embedded;
 mod file;
+mod own;
 mod panel;
 mod recipe;
 mod requirements;
@@ -13,7 +14,8 @@ mod work;
 
 pub use detect::test_commands;
 pub use file::*;
-pub use recipe::{Installed, Recipe, Recipes};
+pub use own::{Own, ask};
+pub use recipe::{Installed, Recipe, Recipes, find_program};
 pub use requirements::{Requirements, WantedSeat};
 pub use source::{Layer, PROJECT_FILE, misnamed_project_file, read_text};
 pub use terms::{Drafted, Drafter, Request};

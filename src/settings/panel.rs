@@ -1,6 +1,6 @@
 //! Which seats there are where the settings do not say, and which agents fill them.
 
-use super::{Drafter, Layer, Recipes, RubricFile, SeatEntry, embedded};
+use super::{Drafter, Installed, Layer, NameOr, Recipes, RubricFile, SeatEntry, embedded};
 use crate::error::{Error, Result};
 use crate::events::{Protocol, Role};
 
@@ -19,27 +19,45 @@ impl Drafter<'_> {
                 .map(|name| SeatEntry::using(name))
                 .collect());
         }
-        let installed = self.recipes.installed();
-        let pool: Vec<_> = installed
-            .iter()
-            .filter(|agent| agent.recipe.is_logged_in())
-            .map(|agent| SeatEntry::using(agent.name))
-            .collect();
-        match installed.first().filter(|_| pool.is_empty()) {
-            Some(agent) => Err(Error::failure(format!("{} is installed, but not logged in", agent.name))
-                .hint(format!(
-                    "{}; or use `--agent builtin` for a verdict with no model",
-                    agent.recipe.cure
-                ))),
+        let (installed, absent) = (self.recipes.installed(), self.absent());
+        let present = installed.iter().filter(|agent| absent.iter().all(|(name, _)| *name != agent.name));
+        let pool: Vec<_> = present.map(|agent| SeatEntry::using(agent.name)).collect();
+        match absent.into_iter().next().filter(|_| pool.is_empty()) {
+            Some((_, error)) => {
+                let cure = error.hint.clone().unwrap_or_else(|| "run `tribunal doctor`".into());
+                Err(error.hint(format!("{cure}; or use `--agent builtin` for a verdict with no model")))
+            }
             None => Ok(pool),
         }
     }
 
+    /// The installed agents that tribunal will not choose, each with the reason.
+    fn absent(&self) -> Vec<(&str, Error)> {
+        let mut absent = Vec::new();
+        for Installed { name, recipe } in self.recipes.installed() {
+            let unready = recipe
+                .can_sit(None)
+                .err()
+                .map(|error| Error { message: format!("{name} is {error}"), ..error });
+            absent.extend(unready.or_else(|| self.unfit.get(name).cloned()).map(|error| (name, error)));
+        }
+        absent
+    }
+
+    /// Whether the agents are tribunal's choice, so that one may take another's place.
+    fn is_choosing(&self) -> bool {
+        self.request.agents.is_empty()
+    }
+
     pub(super) fn default_doer(&self) -> Result<SeatEntry> {
-        self.pool()?.into_iter().next().ok_or_else(|| {
+        let mut pool = self.pool()?.into_iter();
+        let first = pool.next().ok_or_else(|| {
             Error::input("there is no agent to do the work")
                 .hint("install an agent CLI or set `doer` in a case file; to do the work yourself, use `tribunal freeze`")
-        })
+        })?;
+        // A trial needs the other families for its bench.
+        let others = pool.filter(|_| self.is_choosing() && self.protocol() != Protocol::Trial);
+        Ok(SeatEntry { fallback: others.map(NameOr::Table).collect(), ..first })
     }
 
     /// Linters that are the only seats written, or that `--agent` would displace, join the usual panel.
@@ -117,6 +135,7 @@ impl Drafter<'_> {
         if seats.iter().all(SeatEntry::has_agent) {
             return Ok((seats, layer));
         }
+        let is_choosing = pool.is_empty() && self.is_choosing();
         if pool.is_empty() {
             let only_the_defence = seats.iter().all(|seat| seat.has_agent() || seat.role == Role::Defence);
             pool = doer
@@ -132,11 +151,10 @@ impl Drafter<'_> {
             return Err(Error::input("this review needs models, and no agent is installed")
                 .hint("install one of claude, codex, copilot, gemini or opencode, or give each of `[[seats]]` an `agent` or `command`"));
         }
-        let installed = self.recipes.installed();
-        let absent =
-            installed.iter().filter(|agent| self.request.agents.is_empty() && !agent.recipe.is_logged_in());
-        chosen.extend(absent.map(|agent| format!("{} is not logged in, so it does not sit", agent.name)));
-        spread(&mut seats, &pool, doer, protocol, &self.recipes);
+        if is_choosing {
+            chosen.extend(self.absent().iter().map(|(_, why)| format!("{why}, so it does not sit")));
+        }
+        spread(&mut seats, &pool, doer, protocol, &self.recipes, is_choosing);
         seats.extend(builtin_panel().pop().filter(|_| written.is_none() && self.runs_code()));
         Ok((seats, layer))
     }
@@ -170,12 +188,14 @@ fn builtin_panel() -> Vec<SeatEntry> {
 /// Gives each seat that names no agent one from `pool`.
 ///
 /// The adversary gets one of the strongest, of another family than the doer where it can. The others take turns.
+/// With `may_replace`, the rest of `pool` are its fallbacks.
 fn spread(
     seats: &mut [SeatEntry],
     pool: &[SeatEntry],
     doer: Option<&SeatEntry>,
     protocol: Protocol,
     recipes: &Recipes,
+    may_replace: bool,
 ) {
     let strength = |entry: &SeatEntry| {
         entry.agent.as_ref().and_then(|name| recipes.0.get(name)).map(|recipe| recipe.strength)
@@ -200,6 +220,11 @@ fn spread(
             Role::Defence => doer.filter(|doer| doer.key.is_none()).unwrap_or(&pool[0]),
             _ => turns.next().unwrap_or(bench[0]),
         };
+        let is_free =
+            may_replace && seat.fallback.is_empty() && seat.model.is_none() && seat.family.is_none();
         *seat = seat.taken_by(chosen);
+        let others =
+            bench.iter().filter(|other| is_free && other.agent != chosen.agent && seat.role != Role::Defence);
+        seat.fallback.extend(Vec::from_iter(others.map(|&other| NameOr::Table(other.clone()))));
     }
 }

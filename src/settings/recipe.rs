@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::embedded;
+use super::{Own, embedded};
 use crate::error::{Context, Error, Result};
 
 /// Words and values may hold `{state}`, `{model}`, `{schema}`, `{schema_file}`, `{keys}`, `{env}` and `{auth}`.
@@ -55,14 +56,23 @@ pub struct Recipe {
     /// is whatever it prints.
     pub answer: Vec<String>,
     pub error: Vec<String>,
+    /// Why an answer that it did give is not whole, in words that may go on the record.
+    pub fault: Vec<String>,
     /// The HTTP status of a failure.
     pub status: Vec<String>,
-    /// A glob of files under `{state}`, in which the four selectors below also look.
+    /// A glob of files under `{state}`, in which the five selectors below also look.
     pub report: Option<String>,
     pub input_tokens: Vec<String>,
     pub output_tokens: Vec<String>,
     pub cost: Vec<String>,
     pub model_used: Vec<String>,
+    pub effort_used: Vec<String>,
+    /// The seconds that a service asks to be left alone for.
+    pub retry_after: Vec<String>,
+    #[serde(skip)]
+    name: String,
+    #[serde(skip)]
+    own: OnceLock<Result<Own>>,
 }
 
 fn usual_cure() -> String {
@@ -103,23 +113,22 @@ impl Recipe {
             .map(globset::Glob::new)
             .transpose()
             .or_input(format_args!("`[agents.{name}]`"))?;
-        Ok(recipe)
+        Ok(Self { name: name.into(), ..recipe })
     }
 
     pub fn program(&self) -> Option<PathBuf> {
-        // Not from a relative folder on PATH, which the change could fill.
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let folders =
-            std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())).ok();
-        which::which_in(self.command.first()?, folders, "/").ok()
+        find_program(self.command.first()?)
+    }
+
+    /// The user's own settings and login for this CLI. The first call may wait for a keychain or a helper.
+    pub fn own(&self) -> Result<&Own> {
+        self.own.get_or_init(|| Own::with_login(&self.name)).as_ref().map_err(Clone::clone)
     }
 
     /// The first of `keys` that is set.
     pub fn key_in_use(&self) -> Option<&str> {
-        self.keys
-            .iter()
-            .map(String::as_str)
-            .find(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+        let own = self.own().ok()?;
+        self.keys.iter().map(String::as_str).find(|name| own.variable(name).is_some())
     }
 
     /// Each login file that exists and is needed, and its path under `{state}`.
@@ -133,9 +142,12 @@ impl Recipe {
                 .ok()
                 .filter(|path| path.is_file())
         };
+        let has_no_other =
+            |own: &Own| own.login.is_none() && (own.auth.is_some() || self.key_in_use().is_none());
+        let is_needed = self.many_providers || self.own().is_ok_and(has_no_other);
         self.logins
             .iter()
-            .filter(|_| self.many_providers || self.key_in_use().is_none())
+            .filter(move |_| is_needed)
             .filter_map(move |(name, places)| Some((name.as_str(), places.iter().find_map(expand)?)))
     }
 
@@ -148,7 +160,7 @@ impl Recipe {
         self.program().ok_or_else(|| {
             Error::failure("not installed").hint(format!("put `{}` on PATH", self.command[0]))
         })?;
-        match (self.key_in_use(), self.login_files().next()) {
+        match (self.own()?.login.as_deref().or(self.key_in_use()), self.login_files().next()) {
             (Some(key), _) => Ok(format!("logged in by {key}")),
             (_, Some((_, file))) => Ok(format!("logged in by {}", file.display())),
             _ if self.needs_login() => Err(Error::failure("installed, but not logged in").hint(&self.cure)),
@@ -156,9 +168,23 @@ impl Recipe {
         }
     }
 
-    pub fn is_logged_in(&self) -> bool {
-        self.login().is_ok()
+    /// As [`login`](Self::login), for a seat that names `model`.
+    pub fn can_sit(&self, model: Option<&str>) -> Result<String> {
+        let login = self.login()?;
+        if self.own()?.needs_a_model && model.or(self.own()?.model.as_deref()).is_none() {
+            let error = Error::failure("set to no model, and would pick a service by itself");
+            return Err(error.hint("choose one in it, or give the seat a `model`"));
+        }
+        Ok(login)
     }
+}
+
+/// Not from a relative folder on PATH, which the change could fill.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders =
+        std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())).ok();
+    which::which_in(name, folders, "/").ok()
 }
 
 /// Every recipe that the settings know, by name.

@@ -97,8 +97,12 @@ impl Drafter<'_> {
         }
         for entry in seats.iter().flatten() {
             let seat = self.seat(entry, layer, &mut Blobs::default())?;
-            if let Agent::Command { scripts, .. } = &seat.agent {
-                required.files.extend(scripts.keys().map(|path| path.trim_start_matches("./").to_owned()));
+            for candidate in seat.candidates() {
+                if let Agent::Command { scripts, .. } = &candidate.agent {
+                    required
+                        .files
+                        .extend(scripts.keys().map(|path| path.trim_start_matches("./").to_owned()));
+                }
             }
             let (names_family, names_lens) = (entry.family.is_some(), entry.lens.is_some());
             required.seats.push(WantedSeat {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::terms::Drafter;
-use super::{Layer, NameOr, Recipes, SeatEntry, embedded, nearest};
+use super::{Layer, NameOr, Own, Recipes, SeatEntry, embedded, nearest};
 use crate::error::{Error, Result};
 use crate::events::{Agent, Digest, Protocol, Role, Seat, to_json};
 use crate::ledger::Blobs;
@@ -40,6 +40,13 @@ impl SeatEntry {
             && !self.agent.as_ref().is_some_and(|agent| agent.starts_with("builtin:"))
     }
 
+    fn fallbacks(&self) -> impl Iterator<Item = Self> {
+        self.fallback.iter().map(|fallback| match fallback {
+            NameOr::Name(agent) => Self::using(agent),
+            NameOr::Table(entry) => Self { fallback: Vec::new(), ..entry.clone() },
+        })
+    }
+
     /// This seat's place on the panel, taken by `other`'s agent.
     pub(super) fn taken_by(&self, other: &Self) -> Self {
         Self {
@@ -50,13 +57,14 @@ impl SeatEntry {
             timeout: self.timeout.or(other.timeout),
             model: self.model.clone().or_else(|| other.model.clone()),
             key: None,
-            fallback: Vec::new(),
+            fallback: self.fallback.clone(),
             ..other.clone()
         }
     }
 
     pub(super) fn family(&self, recipes: &Recipes) -> Option<String> {
-        let model = self.model.as_deref().unwrap_or_default().to_lowercase();
+        let own = || Own::read(self.agent.as_ref()?).ok()?.model;
+        let model = self.model.clone().or_else(own).unwrap_or_default().to_lowercase();
         let words = || model.split(|character: char| !character.is_ascii_alphanumeric());
         let of_model = FAMILIES
             .iter()
@@ -70,10 +78,6 @@ impl SeatEntry {
 impl Drafter<'_> {
     /// The doer, then its fallbacks.
     pub(super) fn doers(&self, doer: &SeatEntry, layer: &Layer, blobs: &mut Blobs) -> Result<Vec<Seat>> {
-        let fallbacks = doer.fallback.iter().map(|fallback| match fallback {
-            NameOr::Name(agent) => SeatEntry::using(agent),
-            NameOr::Table(entry) => entry.clone(),
-        });
         let seat = |(index, entry): (usize, SeatEntry)| {
             let name = entry
                 .name
@@ -88,7 +92,7 @@ impl Drafter<'_> {
             }
             Ok(seat)
         };
-        std::iter::once(doer.clone()).chain(fallbacks).enumerate().map(seat).collect()
+        std::iter::once(doer.clone()).chain(doer.fallbacks()).enumerate().map(seat).collect()
     }
 
     pub fn seat(&self, entry: &SeatEntry, layer: &Layer, blobs: &mut Blobs) -> Result<Seat> {
@@ -118,7 +122,14 @@ impl Drafter<'_> {
             Role::Doer => DOER_TIMEOUT_MS,
             _ => SEAT_TIMEOUT_MS,
         };
+        let mut fallback = Vec::new();
+        for other in entry.fallbacks() {
+            let place =
+                SeatEntry { name: Some(name.clone()), model: None, fallback: Vec::new(), ..entry.clone() };
+            fallback.push(self.seat(&place.taken_by(&other), layer, blobs)?);
+        }
         Ok(Seat {
+            fallback,
             role: entry.role,
             key: entry.key.unwrap_or_else(|| self.key.for_seat(&name).public()),
             remote: entry.key.is_some(),
@@ -153,7 +164,12 @@ impl Drafter<'_> {
             (Some("manual"), _) => Agent::Manual,
             (Some("api"), _) => {
                 match entry.url.as_ref().filter(|url| url.starts_with("http") && entry.model.is_some()) {
-                    Some(url) => Agent::Api { url: self.without_secrets(url)?.to_owned() },
+                    Some(url) => {
+                        let request =
+                            entry.request.as_ref().map(|fields| serde_json::json!(fields).to_string());
+                        self.without_secrets(request.as_deref().unwrap_or_default())?;
+                        Agent::Api { url: self.without_secrets(url)?.to_owned(), request }
+                    }
                     None => {
                         return Err(Error::input(
                             "`agent = \"api\"` needs a `model` and a `url`, such as \"http://localhost:11434/v1\"",

@@ -54,6 +54,8 @@ pub struct Drafter<'a> {
     pub(super) mask: &'a Mask,
     pub(super) agent_changes: BTreeMap<String, toml::Table>,
     pub recipes: Recipes,
+    /// Why each CLI that is known not to start does not.
+    pub unfit: BTreeMap<String, Error>,
     pub(super) request: &'a Request,
     pub(super) base: &'a Oid,
     /// The flags, the case file if there is one, and `tribunal.toml`: the first that has a key decides it.
@@ -94,6 +96,7 @@ impl<'a> Drafter<'a> {
             key,
             mask,
             recipes: Recipes::new(&agent_changes)?,
+            unfit: BTreeMap::new(),
             agent_changes,
             request,
             base,

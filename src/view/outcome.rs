@@ -272,7 +272,7 @@ impl Outcome {
             task: terms.task.to_string(),
             paths: terms.paths.clone(),
             changed: case.artifact().map(|artifact| artifact.offer.changed.clone()).unwrap_or_default(),
-            independence: rules::independence(terms),
+            independence: case.independence(),
             same_family: terms.same_family && terms.protocol == Protocol::Trial,
             wall: case.frozen.wall,
             requester: case.person_name(case.operator),
@@ -406,6 +406,7 @@ fn seats(case: &Case) -> Vec<SeatView> {
                 Some(DispatchEnd::Answered { usage, wall }) => Some((usage, *wall)),
                 _ => None,
             });
+        let seat = case.sitter(seat);
         SeatView {
             name: seat.name.clone(),
             role: seat.role,

@@ -22,13 +22,22 @@ impl Arguments {
 }
 
 pub fn command(policy: &Policy, overlays: bool) -> Vec<OsString> {
-    let fixed = "bwrap --die-with-parent --unshare-all --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
+    let fixed = "bwrap --die-with-parent --unshare-all --cap-drop ALL";
     let mut arguments =
         Arguments(fixed.split(' ').chain(policy.network.then_some("--share-net")).map(Into::into).collect());
+    match (&policy.root[..], policy.mounts.first()) {
+        ([root], Some(Mount::Real { .. })) => arguments.add("--bind", &[root, "/".as_ref()]),
+        ([], _) => {}
+        (layers, _) => arguments.overlay(layers, "/".as_ref()),
+    }
+    arguments.add("--proc", &["/proc".as_ref()]);
+    arguments.add("--dev", &["/dev".as_ref()]);
 
+    let mut covered = vec![Path::new("/dev")];
     // Tools lock files beside their caches.
     for (cache, _) in policy.reachable(&policy.caches).filter(|_| overlays) {
         arguments.add("--tmpfs", &[cache.parent().unwrap_or(cache)]);
+        covered.extend(cache.parent());
     }
     let mut shown: Vec<(&PathBuf, PathBuf)> = policy.reachable(&policy.read).collect();
     shown.sort();
@@ -61,7 +70,11 @@ pub fn command(policy: &Policy, overlays: bool) -> Vec<OsString> {
         }
     }
 
-    for mount in &policy.mounts {
+    covered.extend(shown.iter().map(|(at, _)| at.as_path()));
+    let is_in_the_root = |workspace: &Mount| {
+        !policy.root.is_empty() && !covered.iter().any(|above| workspace.at().starts_with(above))
+    };
+    for mount in policy.mounts.iter().skip(usize::from(policy.mounts.first().is_some_and(is_in_the_root))) {
         match mount {
             Mount::Real { host, at } => arguments.add("--bind", &[host, at]),
             Mount::Overlay { layers, at } => arguments.overlay(layers, at),
@@ -69,7 +82,6 @@ pub fn command(policy: &Policy, overlays: bool) -> Vec<OsString> {
     }
     policy.own_read.iter().for_each(|path| arguments.add("--ro-bind", &[path, path]));
     policy.own_write.iter().for_each(|path| arguments.add("--bind", &[path, path]));
-    arguments.add("--remount-ro", &["/".as_ref()]);
     policy.mounts.iter().take(1).for_each(|workspace| arguments.add("--chdir", &[workspace.at()]));
     arguments.add("--", &[]);
     arguments.0

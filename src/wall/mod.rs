@@ -1,8 +1,10 @@
 //! The wall: one allow-list, enforced by the kernel through bubblewrap, Landlock or Seatbelt.
 
 mod bubblewrap;
+pub mod comforts;
 #[cfg(target_os = "linux")]
 mod landlock;
+mod machine;
 mod probe;
 mod process;
 mod seatbelt;
@@ -15,10 +17,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use probe::{choose, probe_kind};
-pub use process::{Finished, Launch, Output, shortened};
+pub use process::{Finished, Launch, Output, awake_for, shortened};
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::events::WallKind;
+
+pub const GET_BUBBLEWRAP: &str = "install bubblewrap. On Ubuntu 24.04 it also needs an AppArmor profile, and in a container \
+    the right to make user namespaces (docs/workspaces.md)";
 
 pub type Env = BTreeMap<OsString, OsString>;
 
@@ -51,6 +56,9 @@ pub struct Policy {
     pub own_write: Vec<PathBuf>,
     /// The workspace first, and then what is lent to it.
     pub mounts: Vec<Mount>,
+    /// For bubblewrap, the folders that are laid over each other as `/`. They hold the workspace at its path and the
+    /// temporary folders, since a file can be renamed only within one mount.
+    pub root: Vec<PathBuf>,
     pub network: bool,
 }
 
@@ -73,6 +81,20 @@ impl Wall {
     /// Whether a workspace appears at the repository's own path.
     pub fn remaps(&self) -> bool {
         self.kind == WallKind::Bubblewrap
+    }
+
+    /// Where this kernel's Landlock leaves open a socket by which a process could start another outside the wall.
+    pub fn way_out(&self) -> Option<Error> {
+        #[cfg(target_os = "linux")]
+        let closes_sockets = self.kind != WallKind::Landlock || landlock::closes_sockets();
+        #[cfg(not(target_os = "linux"))]
+        let closes_sockets = true;
+        let socket = (!closes_sockets).then(machine::socket_that_starts_programs).flatten()?;
+        let danger = format!(
+            "this kernel's Landlock cannot close {}, by which a check could reach your signing key",
+            socket.display()
+        );
+        Some(Error::failure(danger).hint(GET_BUBBLEWRAP))
     }
 }
 

@@ -33,10 +33,10 @@ pub async fn choose(asked: Option<WallKind>, program: &Path, scratch: &Path) -> 
             Err(error) => failures.push(format!("{kind}: {error}")),
         }
     }
-    Err(Error::failure(format!("no wall holds on this machine ({})", failures.join("; "))).hint(
-        "install bubblewrap or use Linux 6.2 or later; `--wall none` runs agents unconfined, and the gate \
-         does not count such cases",
-    ))
+    Err(Error::failure(format!("no wall holds on this machine ({})", failures.join("; "))).hint(format!(
+        "use Linux 6.2 or later, or {}; `--wall none` runs agents unconfined, and the gate does not count such cases",
+        super::GET_BUBBLEWRAP
+    )))
 }
 
 /// A wall of `kind`, with overlays if they work.

@@ -20,6 +20,9 @@ use crate::events::{WallKind, to_json};
 const LOG_EDGE_BYTES: usize = 64 << 10;
 const MAX_ANSWER_STREAM_BYTES: usize = 32 << 20;
 
+/// Landlock cannot give a process its own. `/tmp` is not among them, since it holds sockets and tickets.
+const SHARED_FOLDERS: [&str; 2] = ["/dev/shm", "/var/tmp"];
+
 pub struct Launch {
     pub argv: Vec<OsString>,
     pub env: Env,
@@ -104,7 +107,7 @@ impl Wall {
         let status = tokio::select! {
             status = hear => status,
             () = feed => None,
-            () = tokio::time::sleep(launch.timeout) => None,
+            () = awake_for(launch.timeout) => None,
         };
         let millis = started.elapsed().as_millis() as u64;
         child.ask_to_stop();
@@ -138,10 +141,32 @@ impl Wall {
         argv.extend(["/bin/sh", "-c", exec, "sh"].map(OsString::from).into_iter().chain(launch.argv.clone()));
         let landlock = (self.kind == WallKind::Landlock).then(|| {
             let (read, write) = policy.allow_lists();
+            let home = std::env::home_dir().unwrap_or_default();
             let raw = |paths: Vec<PathBuf>| paths.into_iter().map(Into::into).collect();
-            AllowLists { read: raw(read), write: raw(write), network: policy.network }
+            let holds_ours =
+                |folder: &PathBuf| policy.hidden.iter().chain(&read).any(|path| path.starts_with(folder));
+            let shared = SHARED_FOLDERS
+                .into_iter()
+                .map(PathBuf::from)
+                .filter(|folder| !holds_ours(folder) && !home.starts_with(folder));
+            AllowLists {
+                shared: raw(shared.collect()),
+                read: raw(read),
+                write: raw(write),
+                network: policy.network,
+            }
         });
         Ok(Orders { parent: std::process::id(), argv, landlock })
+    }
+}
+
+/// Waits, and does not count time in which the machine slept or tribunal was stopped.
+pub async fn awake_for(mut left: Duration) {
+    const STEP: Duration = Duration::from_millis(500);
+    while !left.is_zero() {
+        let started = Instant::now();
+        tokio::time::sleep(left.min(STEP)).await;
+        left = left.saturating_sub(started.elapsed().min(2 * STEP));
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -19,6 +19,7 @@ use crate::error::{Context, Error, Result};
 pub const SUBCOMMAND: &str = "__supervise";
 /// Starts the supervisor's output where it could not start the child behind the wall.
 pub(super) const FAILED: &str = "tribunal: the wall failed";
+const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 
 /// In a file, since command lines can be read by others.
@@ -33,6 +34,8 @@ pub(super) struct Orders {
 pub(super) struct AllowLists {
     pub read: Vec<OsString>,
     pub write: Vec<OsString>,
+    /// Folders that all of the machine uses. Files can be made there, but not listed.
+    pub shared: Vec<OsString>,
     pub network: bool,
 }
 
@@ -61,6 +64,7 @@ async fn watch(orders: &Path) -> Result<u8> {
         return Err(Error::failure("tribunal has ended"));
     }
 
+    let own_score = spare_tribunal();
     let child = match &orders.landlock {
         // A thread of its own takes on the confinement, and the child inherits it from there.
         Some(lists) => {
@@ -69,6 +73,13 @@ async fn watch(orders: &Path) -> Result<u8> {
         }
         // Not from such a thread: bubblewrap dies with the one that started it.
         None => start(&orders)?,
+    };
+    let _ = own_score.map(|score| std::fs::write(OOM_SCORE, score));
+    // macOS has no signal for a parent's death.
+    let orphaned = async {
+        while std::os::unix::process::parent_id() == orders.parent {
+            tokio::time::sleep(GRACE).await;
+        }
     };
     let exited = async {
         loop {
@@ -84,7 +95,7 @@ async fn watch(orders: &Path) -> Result<u8> {
     tokio::pin!(exited);
     let code = tokio::select! {
         code = &mut exited => code,
-        _ = stop.recv() => {
+        () = async { tokio::select! { _ = stop.recv() => {}, () = orphaned => {} } } => {
             let _ = process::kill_process_group(child, Signal::TERM);
             let _ = tokio::time::timeout(GRACE, exited).await;
             128 + Signal::TERM.as_raw() as u8
@@ -92,6 +103,21 @@ async fn watch(orders: &Path) -> Result<u8> {
     };
     let _ = process::kill_process_group(child, Signal::KILL);
     Ok(code)
+}
+
+/// When memory runs out, the child is to go first. A file in memory is nobody's, so none may fill a cap.
+///
+/// Gives the score that this process had.
+fn spare_tribunal() -> Option<Vec<u8>> {
+    let limit = process::getrlimit(Resource::Fsize);
+    if let Some(half) = super::machine::memory_cap()
+        .map(|cap| cap / 2)
+        .filter(|half| limit.current.is_none_or(|now| *half < now))
+    {
+        let _ = process::setrlimit(Resource::Fsize, Rlimit { current: Some(half), ..limit });
+    }
+    let score = std::fs::read(OOM_SCORE).ok()?;
+    std::fs::write(OOM_SCORE, "1000").ok().map(|()| score)
 }
 
 #[cfg(target_os = "linux")]

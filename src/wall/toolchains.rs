@@ -27,7 +27,12 @@ const MANAGERS: [(&str, &str); 12] = [
 ];
 
 /// Variables that name a file of certificates or a folder of packages.
-const NAMED_PATHS: [&str; 7] = [
+const NAMED_PATHS: [&str; 12] = [
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "AWS_CA_BUNDLE",
+    "PIP_CERT",
+    "CARGO_HTTP_CAINFO",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
     "NODE_EXTRA_CA_CERTS",
@@ -66,12 +71,21 @@ fn around(folder: PathBuf, home: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// mise's settings without their `[env]`, which may hold secrets.
+fn tools_in(settings: &Path) -> Option<String> {
+    let mut settings: toml::Table = std::fs::read_to_string(settings).ok()?.parse().ok()?;
+    settings.retain(|key, _| ["tools", "alias", "tool_alias", "settings"].contains(&key));
+    Some(settings.to_string())
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Toolchains {
     pub read: Vec<PathBuf>,
     pub caches: Vec<PathBuf>,
     /// Variables that let tools find these under another HOME.
     pub env: Env,
+    /// Which versions the user has chosen, by their paths under HOME.
+    pub choices: Vec<(&'static str, String)>,
     pub cargo_home: PathBuf,
     home: PathBuf,
 }
@@ -96,6 +110,17 @@ impl Toolchains {
                 found.env.insert(name.into(), folder.clone().into());
                 found.allow(folder);
             }
+        }
+        let usual = || named("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("mise");
+        let mise = named("MISE_GLOBAL_CONFIG_FILE")
+            .unwrap_or_else(|| named("MISE_CONFIG_DIR").unwrap_or_else(usual).join("config.toml"));
+        found.choices.extend(tools_in(&mise).map(|tools| (".config/mise/config.toml", tools)));
+        found.choices.extend(
+            std::fs::read_to_string(home.join(".tool-versions")).map(|tools| (".tool-versions", tools)),
+        );
+        // Behind Seatbelt the Keychain is closed, and with it the usual roots.
+        if cfg!(target_os = "macos") && named("SSL_CERT_FILE").is_none() {
+            found.env.insert("SSL_CERT_FILE".into(), "/etc/ssl/cert.pem".into());
         }
         NAMED_PATHS.into_iter().filter_map(named).for_each(|path| found.allow(path));
         if cargo_home.is_dir() {

@@ -155,8 +155,16 @@ impl Lender {
             self.spares.lock().unwrap_or_else(PoisonError::into_inner).get_mut(path).and_then(Vec::pop);
         let target = workspace.files.join(path);
         // One that a script has left unreadable is simply not used.
-        let mut manifest = spare.and_then(|spare| spare.move_to(&target).ok()).unwrap_or_default();
-        self.copy_missing(source, &target, &workspace.path, Some(&mut manifest))?;
+        let (mut manifest, missing) = match spare.and_then(|spare| spare.move_to(&target).ok()) {
+            Some(mended) => mended,
+            None => (Manifest::default(), all_in(source)?),
+        };
+        target.parent().map_or(Ok(()), fs::create_dir_all)?;
+        for inside in missing {
+            let (from, to) = (within(source, &inside), within(&target, &inside));
+            let lasts = self.copy_one(&from, &to, &workspace.path)?;
+            manifest.add(inside, lasts.then_some(&to))?;
+        }
         manifest.forget_the_newest();
         Ok(manifest)
     }
@@ -164,7 +172,7 @@ impl Lender {
     /// Keeps the copies of a workspace whose process has ended.
     pub(super) fn take_back(&self, workshop: &Workshop, workspace: &mut Workspace) {
         for (path, manifest) in std::mem::take(&mut workspace.copies) {
-            let is_behind_a_link = path.ancestors().any(|above| workspace.files.join(above).is_symlink());
+            let is_behind_a_link = workspace.files.join(&path).ancestors().any(Path::is_symlink);
             let Some(room) = workshop.scratch.room().ok().filter(|_| !is_behind_a_link) else { continue };
             let spare = Spare { room, manifest };
             if fs::rename(workspace.files.join(&path), spare.path()).is_ok() {
@@ -180,63 +188,51 @@ impl Lender {
 
     /// Copies a folder, pointing whatever named the lender's path at `new_root` instead.
     pub(super) fn copy(&self, source: &Path, target: &Path, new_root: &Path) -> io::Result<()> {
-        self.copy_missing(source, target, new_root, None)
-    }
-
-    fn copy_missing(
-        &self,
-        source: &Path,
-        target: &Path,
-        new_root: &Path,
-        mut manifest: Option<&mut Manifest>,
-    ) -> io::Result<()> {
-        // Build tools must take the sources, which were checked out a moment ago, for newer than anything lent.
-        let now = SystemTime::now();
-        let long_ago = now - Duration::from_secs(86_400);
         target.parent().map_or(Ok(()), fs::create_dir_all)?;
-        for entry in walkdir::WalkDir::new(source).follow_root_links(false) {
-            let entry = entry?;
-            let inside = entry.path().strip_prefix(source).unwrap_or(entry.path());
-            if manifest.as_ref().is_some_and(|manifest| manifest.has(inside)) {
-                continue;
-            }
-            let to: PathBuf = target.join(inside).components().collect();
-            let (kind, metadata) = (entry.file_type(), entry.path().symlink_metadata()?);
-            if kind.is_dir() {
-                fs::create_dir_all(&to)?;
-            } else if kind.is_symlink() {
-                std::os::unix::fs::symlink(
-                    relocated(fs::read_link(entry.path())?.as_os_str(), &self.known_as, new_root),
-                    &to,
-                )?;
-            } else if kind.is_file()
-                && self.known_as != new_root
-                && names_paths(entry.path())
-                && metadata.len() <= MAX_REWRITTEN_BYTES
-            {
-                let content = OsString::from_vec(fs::read(entry.path())?);
-                let is_text = !content.as_encoded_bytes().contains(&0);
-                fs::write(
-                    &to,
-                    if is_text { relocated(&content, &self.known_as, new_root) } else { content }.into_vec(),
-                )?;
-                fs::set_permissions(&to, metadata.permissions())?;
-            } else if kind.is_file() {
-                fs::copy(entry.path(), &to)?;
-                File::open(&to)?.set_modified(
-                    Some(metadata.modified()?).filter(|&time| time < now).unwrap_or(long_ago),
-                )?;
-            } else {
-                continue;
-            }
-            let is_for_this_root = self.known_as != new_root
-                && (kind.is_symlink() || (kind.is_file() && names_paths(entry.path())));
-            if let Some(manifest) = manifest.as_mut().filter(|_| !is_for_this_root) {
-                manifest.add(inside, &to)?;
-            }
+        for inside in all_in(source)? {
+            self.copy_one(&within(source, &inside), &within(target, &inside), new_root)?;
         }
         Ok(())
     }
+
+    /// Copies a file, a link or an empty folder. Says whether the copy would serve under another root too.
+    fn copy_one(&self, from: &Path, to: &Path, new_root: &Path) -> io::Result<bool> {
+        let (metadata, has_moved) = (from.symlink_metadata()?, self.known_as != new_root);
+        if metadata.is_dir() {
+            fs::create_dir_all(to)?;
+        } else if metadata.is_symlink() {
+            let target = fs::read_link(from)?;
+            std::os::unix::fs::symlink(relocated(target.as_os_str(), &self.known_as, new_root), to)?;
+            return Ok(!has_moved || target.is_relative());
+        } else if !metadata.is_file() {
+            return Ok(false);
+        } else if has_moved && names_paths(from) && metadata.len() <= MAX_REWRITTEN_BYTES {
+            let content = OsString::from_vec(fs::read(from)?);
+            let is_text = !content.as_encoded_bytes().contains(&0);
+            let copy = if is_text { relocated(&content, &self.known_as, new_root) } else { content.clone() };
+            fs::write(to, copy.as_encoded_bytes())?;
+            fs::set_permissions(to, metadata.permissions())?;
+            return Ok(copy == content);
+        } else {
+            fs::copy(from, to)?;
+            // Build tools must take the sources, which were checked out a moment ago, for newer than anything lent.
+            let now = SystemTime::now();
+            let time = Some(metadata.modified()?).filter(|&time| time < now);
+            File::open(to)?.set_modified(time.unwrap_or(now - Duration::from_secs(86_400)))?;
+        }
+        Ok(true)
+    }
+}
+
+/// The paths of all that is in `top`, from there, each folder before its entries. The first is empty.
+fn all_in(top: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = walkdir::WalkDir::new(top).follow_root_links(false).into_iter();
+    entries.map(|entry| Ok(entry?.path().strip_prefix(top).map_err(io::Error::other)?.to_owned())).collect()
+}
+
+/// With no slash at its end, which would follow a link.
+fn within(top: &Path, inside: &Path) -> PathBuf {
+    top.join(inside).components().collect()
 }
 
 /// Launchers and editable installs hold the absolute path of the checkout that they were made in.

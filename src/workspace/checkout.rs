@@ -129,8 +129,13 @@ impl Template {
 
     /// One checkout that overlays share.
     pub fn shared_checkout(&self, repo: &Repo) -> Result<PathBuf> {
-        let files = self.room.path().join("files");
+        let files = super::root::inside(&self.shared_root(), &repo.root);
         self.shared.get_or_init(|| self.check_out(repo, &files).map(|()| files)).clone()
+    }
+
+    /// The folder that has the shared checkout at the repository's path.
+    pub fn shared_root(&self) -> PathBuf {
+        self.room.path().join("root")
     }
 
     pub fn check_out(&self, repo: &Repo, files: &Path) -> Result<()> {

@@ -4,6 +4,7 @@ mod borrow;
 mod cargo;
 mod checkout;
 mod python;
+mod root;
 mod scratch;
 mod spare;
 
@@ -39,7 +40,9 @@ const DROPPED_PREFIXES: [&str; 9] = [
     "GITHUB_PATH",
     "GITHUB_STEP_SUMMARY",
 ];
-const DROPPED: [&str; 15] = [
+const DROPPED: [&str; 17] = [
+    "MISE_CONFIG_DIR",
+    "MISE_GLOBAL_CONFIG_FILE",
     "ANTHROPIC_CUSTOM_HEADERS",
     "OPENCODE_CONFIG_CONTENT",
     "CLAUDECODE",
@@ -59,6 +62,8 @@ const DROPPED: [&str; 15] = [
 
 /// The folder of a workspace that tribunal fills.
 const ATTACHMENTS: &str = ".tribunal";
+/// Short, since the path of a socket has about a hundred bytes.
+const TEMPORARY: &str = "t";
 
 /// Makes the workspaces of one case.
 pub struct Workshop {
@@ -175,17 +180,22 @@ impl Workshop {
     /// Blocks while files are copied.
     pub fn open(&self, order: &Order) -> Result<Workspace> {
         let room = self.scratch.room()?;
-        let [files, home, temporary, given] =
-            ["work", "home", "tmp", "given"].map(|name| room.path().join(name));
+        let [top, home, temporary, given] =
+            ["work", "home", TEMPORARY, "given"].map(|name| room.path().join(name));
+        let files = if self.wall.remaps() { root::inside(&top, &self.repo.root) } else { top.clone() };
         [&files, &home, &temporary, &given]
             .into_iter()
-            .try_for_each(fs::create_dir)
+            .try_for_each(fs::create_dir_all)
             .or_fail("cannot make a workspace")?;
+        for (name, versions) in &self.toolchains.choices {
+            write_file(&home.join(name), versions.as_bytes())?;
+        }
         write_file(&home.join(".gitconfig"), b"[user]\n\tname = tribunal\n\temail = tribunal@localhost\n")?;
         let path = if self.wall.remaps() { self.repo.root.clone() } else { files.clone() };
         let template = order.tree.as_ref().map(|tree| self.template(tree, order.stripped)).transpose()?;
 
         let is_overlay = self.wall.overlays && !order.lasting;
+        let mut layers = Vec::from_iter(self.wall.remaps().then_some(top));
         let (mount, checkout) = match &template {
             // Sources must be newer than a lent build, which the user may have made since the shared checkout.
             Some(template)
@@ -194,6 +204,7 @@ impl Workshop {
                     && !order.lender.as_ref().is_some_and(|lender| lender.has_builds()) =>
             {
                 let shared = template.shared_checkout(&self.repo)?;
+                layers.insert(0, template.shared_root());
                 (Mount::Overlay { layers: vec![shared.clone(), files.clone()], at: path.clone() }, shared)
             }
             _ => {
@@ -217,9 +228,14 @@ impl Workshop {
             own_read: template.iter().map(|template| template.objects()).chain([given]).collect(),
             own_write: vec![home.clone(), temporary.clone()],
             mounts: vec![mount],
+            root: layers,
             network: true,
         };
-        let env = self.environment(&path, &home, &temporary);
+        let env = self.environment(
+            &path,
+            &home,
+            if self.wall.remaps() { root::TEMPORARY.as_ref() } else { &temporary },
+        );
         let wall = self.wall.clone();
         let granted = self.terms.read.iter().chain(&self.terms.write);
         let home_links =
@@ -284,6 +300,8 @@ impl Workshop {
             ("HOME", home.as_os_str()),
             ("TMPDIR", temporary.as_os_str()),
             ("PWD", path.as_os_str()),
+            ("TMPPREFIX", &temporary.join("zsh").into_os_string()),
+            ("MISE_TRUSTED_CONFIG_PATHS", path.as_os_str()),
             ("PATH", &programs),
         ];
         env.extend(own.map(|(name, value)| (name.into(), value.into())));
@@ -346,8 +364,25 @@ impl Workspace {
         Ok(folder)
     }
 
+    pub fn empty_temporary_folder(&mut self) -> Result<()> {
+        self.empty_folder(TEMPORARY).map(drop)
+    }
+
     /// Runs `script` with `sh`. What it prints is not masked.
     pub async fn shell(&self, script: &str, mut env: Env, timeout: Duration) -> Result<Finished> {
+        // Otherwise each waits for a network that is not there.
+        let offline = [
+            ("CARGO_NET_OFFLINE", "true"),
+            ("npm_config_offline", "true"),
+            ("UV_OFFLINE", "1"),
+            ("GOPROXY", "off"),
+        ];
+        env.extend(
+            offline
+                .into_iter()
+                .filter(|_| !self.policy.network)
+                .map(|(name, value)| (name.into(), value.into())),
+        );
         // From a file, since others can read a command line; and with no name in it that differs between runs.
         env.insert("TRIBUNAL_SCRIPT".into(), self.give("script", script.as_bytes())?.into());
         let argv = ["/bin/sh", "-c", r#". "$TRIBUNAL_SCRIPT""#, "sh"].map(OsString::from).into();
@@ -356,7 +391,12 @@ impl Workspace {
 
     pub async fn run(&self, launch: Launch) -> Result<Finished> {
         self.link_home().or_fail("cannot link what `read` and `write` name into a private HOME")?;
-        self.wall.run(&self.policy, launch, self.room.path()).await
+        let Some(top) = self.policy.root.last() else {
+            return self.wall.run(&self.policy, launch, self.room.path()).await;
+        };
+        root::sweep(top, &self.files).or_fail("cannot use the workspace")?;
+        let finished = self.wall.run(&self.policy, launch, self.room.path()).await?;
+        root::require_in_place(&self.files).or_fail("cannot use the workspace").map(|()| finished)
     }
 
     /// Tools look for such files under HOME. They are linked last, so that tribunal writes through no link.

@@ -53,13 +53,17 @@ pub(super) fn lend_outside_environment(workshop: &Workshop, workspace: &mut Work
         .filter(|venv| !has_its_own && !venv.starts_with(root));
     let Some(venv) = venv.filter(|venv| workshop.toolchains.is_narrow(venv)) else { return };
     let mut sources = Vec::new();
-    for file in installed(&venv).filter(|file| file.extension().is_some_and(|extension| extension == "pth")) {
-        let named = fs::read_to_string(file).unwrap_or_default();
-        sources.extend(
-            named
-                .lines()
-                .filter_map(|line| Some(workspace.path.join(Path::new(line).strip_prefix(root).ok()?))),
-        );
+    for file in installed(&venv) {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let is_a_finder = name.starts_with("__editable__") && name.ends_with(".py");
+        if !is_a_finder && !name.ends_with(".pth") {
+            continue;
+        }
+        // A path file names the folder that holds packages, and a finder each package.
+        for named in fs::read_to_string(&file).unwrap_or_default().split(['\n', '\'']).map(Path::new) {
+            let holder = named.parent().filter(|_| is_a_finder).unwrap_or(named);
+            sources.extend(holder.strip_prefix(root).map(|inside| workspace.path.join(inside)));
+        }
     }
     workspace
         .policy

@@ -19,7 +19,10 @@ pub struct Room(PathBuf);
 impl Scratch {
     pub fn new() -> Result<Self> {
         let user = rustix::process::geteuid().as_raw();
-        let temporary = std::env::temp_dir();
+        // macOS's own is so long that few sockets' paths would fit.
+        let temporary = Some(std::env::temp_dir())
+            .filter(|folder| !folder.starts_with("/var/folders"))
+            .unwrap_or("/tmp".into());
         let all_runs =
             temporary.canonicalize().or_fail(temporary.display())?.join(format!("tribunal-{user}"));
         let _ = DirBuilder::new().mode(0o700).create(&all_runs);
@@ -58,8 +61,11 @@ impl Scratch {
 
 impl Room {
     fn inside(parent: &Path) -> Result<Self> {
-        let made =
-            tempfile::Builder::new().prefix("").tempdir_in(parent).or_fail("cannot make a temporary folder");
+        let made = tempfile::Builder::new()
+            .prefix("")
+            .rand_bytes(2)
+            .tempdir_in(parent)
+            .or_fail("cannot make a temporary folder");
         Ok(Self(made.map_err(|error| error.hint("free some disk space, or point TMPDIR elsewhere"))?.keep()))
     }
 

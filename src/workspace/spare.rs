@@ -2,7 +2,8 @@
 //!
 //! Whatever a script touched is taken out and copied again, so each still starts from the same files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -31,17 +32,16 @@ impl Stamp {
     }
 }
 
-/// What is known to be as it was copied, by its path inside the copy.
+/// All that a copy should hold, by folder and name, with how each was when it was copied. None where it is to be copied anew.
 #[derive(Default)]
-pub struct Manifest(HashMap<PathBuf, Stamp>);
+pub struct Manifest(HashMap<PathBuf, HashMap<OsString, Option<Stamp>>>);
 
 impl Manifest {
-    pub fn has(&self, inside: &Path) -> bool {
-        self.0.contains_key(inside)
-    }
-
-    pub fn add(&mut self, inside: &Path, copy: &Path) -> io::Result<()> {
-        self.0.insert(inside.into(), Stamp::of(&copy.symlink_metadata()?));
+    pub fn add(&mut self, inside: PathBuf, copy: Option<&PathBuf>) -> io::Result<()> {
+        if let Some((folder, name)) = inside.parent().zip(inside.file_name()) {
+            let stamp = copy.map(|copy| copy.symlink_metadata()).transpose()?.as_ref().map(Stamp::of);
+            self.0.entry(folder.into()).or_default().insert(name.into(), stamp);
+        }
         Ok(())
     }
 
@@ -49,7 +49,41 @@ impl Manifest {
     pub fn forget_the_newest(&mut self) {
         let limit =
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(CLOCK_STEP);
-        self.0.retain(|_, stamp| stamp.changed.is_none_or(|changed| changed < limit));
+        for stamp in self.0.values_mut().flat_map(HashMap::values_mut) {
+            stamp.take_if(|stamp| stamp.changed.is_some_and(|changed| changed >= limit));
+        }
+    }
+
+    /// Takes out of one folder all that is not as it was copied, and notes what is then missing.
+    fn mend(&self, copy: &Path, folder: &Path, missing: &mut Vec<PathBuf>) -> io::Result<()> {
+        let (none, mut intact) = (HashMap::new(), Vec::new());
+        let wanted = self.0.get(folder).unwrap_or(&none);
+        for entry in fs::read_dir(copy.join(folder))? {
+            let entry = entry?;
+            let found = entry.metadata()?;
+            match wanted.get_key_value(&entry.file_name()) {
+                Some((name, stamp)) if *stamp == Some(Stamp::of(&found)) => {
+                    intact.push(name);
+                    if found.is_dir() {
+                        self.mend(copy, &folder.join(name), missing)?;
+                    }
+                }
+                _ => remove(&entry.path())?,
+            }
+        }
+        if intact.len() < wanted.len() {
+            for name in wanted.keys().collect::<HashSet<_>>().difference(&HashSet::from_iter(intact)) {
+                self.list(folder.join(name), missing);
+            }
+        }
+        Ok(())
+    }
+
+    fn list(&self, path: PathBuf, all: &mut Vec<PathBuf>) {
+        all.push(path.clone());
+        for name in self.0.get(&path).into_iter().flat_map(HashMap::keys) {
+            self.list(path.join(name), all);
+        }
     }
 }
 
@@ -64,25 +98,14 @@ impl Spare {
         self.room.path().join("copy")
     }
 
-    /// Takes out all that is not as it was copied, and moves the rest to `target`.
-    pub fn move_to(mut self, target: &Path) -> io::Result<Manifest> {
-        let (copy, mut kept) = (self.path(), Manifest::default());
-        let mut entries = walkdir::WalkDir::new(&copy).follow_root_links(false).into_iter();
-        while let Some(entry) = entries.next() {
-            let entry = entry?;
-            let (inside, found) =
-                (entry.path().strip_prefix(&copy).unwrap_or(entry.path()), entry.path().symlink_metadata()?);
-            match self.manifest.0.remove_entry(inside) {
-                Some((inside, stamp)) if stamp == Stamp::of(&found) => drop(kept.0.insert(inside, stamp)),
-                _ => {
-                    if found.is_dir() {
-                        entries.skip_current_dir();
-                    }
-                    remove(entry.path())?;
-                }
-            }
+    /// Takes out all that is not as it was copied, and moves the rest to `target`. Also gives what is then missing.
+    pub fn move_to(self, target: &Path) -> io::Result<(Manifest, Vec<PathBuf>)> {
+        let mut missing = Vec::new();
+        if !self.path().symlink_metadata()?.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
         }
+        self.manifest.mend(&self.path(), "".as_ref(), &mut missing)?;
         target.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::rename(&copy, target).map(|()| kept)
+        fs::rename(self.path(), target).map(|()| (self.manifest, missing))
     }
 }

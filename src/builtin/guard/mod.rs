@@ -3,6 +3,7 @@
 mod leftovers;
 mod old_tests;
 mod settings;
+mod vanished;
 mod workflows;
 
 use super::bench::Trial;
@@ -15,8 +16,12 @@ use crate::error::Result;
 use crate::events::{Claim, Review, Severity};
 use crate::runners::{Asked, Only};
 
+pub use workflows::runs_tests;
+
 /// Of each kind, so that a very large change still gives a report.
 const MAX_FINDINGS: usize = 20;
+
+const ALL_OF_THEM: Asked = Asked { only: None, stops_early: false, goes_on: true };
 
 struct Guard<'a> {
     site: &'a Site,
@@ -32,7 +37,9 @@ pub async fn guard(site: &Site, assignment: &Assignment, change: &Change<'_>) ->
     }
     findings.extend(workflows::weakened(assignment, change));
     for passed in &assignment.checks {
-        for found in guard.old_tests_on_new_code(passed).await?.into_iter().take(MAX_FINDINGS) {
+        let ((found, old), base) =
+            tokio::try_join!(guard.old_tests_on_new_code(passed), guard.on_the_base(passed))?;
+        for found in found.into_iter().chain(guard.vanished(passed, &base, &old)).take(MAX_FINDINGS) {
             findings.extend((!findings.contains(&found)).then_some(found));
         }
     }
@@ -53,10 +60,13 @@ impl Guard<'_> {
         Ok(trial.run(self.site, self.assignment).await?.tested)
     }
 
+    fn old_code(&self) -> Vec<Edit> {
+        self.change.code().filter(|file| !file.diff.is_link).map(Changed::with_old_code).collect()
+    }
+
     async fn new_tests_on_old_code(&self) -> Result<Option<Claim>> {
         let tests: Vec<&Changed> = self.change.tests().filter(|file| file.new.is_some()).collect();
-        let edits: Vec<Edit> =
-            self.change.code().filter(|file| !file.diff.is_link).map(Changed::with_old_code).collect();
+        let edits = self.old_code();
         // A test of a file that the base lacks can only fail there.
         let adds_a_file =
             self.change.with(Role::Code).any(|file| file.old.is_none() && file.behaves_differently());

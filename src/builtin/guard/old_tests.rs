@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Guard;
 use super::settings::with_old_runner;
+use super::{ALL_OF_THEM, Guard};
 use crate::agent::Tested;
 use crate::builtin::change::{Changed, Edit};
 use crate::builtin::roles::Role;
@@ -15,7 +15,7 @@ use crate::builtin::{Passed, claim, contrast, for_a_person, some_of};
 use crate::error::Result;
 use crate::events::{Citation, Claim, Severity};
 use crate::git::diff::{Side, dense};
-use crate::runners::{Asked, Results, Status, is_unbuilt};
+use crate::runners::{Asked, Results, Status, Test, is_unbuilt};
 
 /// What a test says when a name that it uses is gone.
 const GONE: [&str; 7] = [
@@ -28,19 +28,29 @@ const GONE: [&str; 7] = [
     "does not provide an export",
 ];
 const MAX_CONTRASTS: usize = 3;
-const RULE_ON_IT: &str =
+pub(super) const RULE_ON_IT: &str =
     "Put it back and make it pass, unless a person agrees that what it tested is meant to go.";
 
 impl<'a> Guard<'a> {
-    pub(super) async fn old_tests_on_new_code(&self, passed: &Passed) -> Result<Vec<Claim>> {
+    /// Also gives how they went, where they were run.
+    pub(super) async fn old_tests_on_new_code(&self, passed: &Passed) -> Result<(Vec<Claim>, Results)> {
         let settings: Vec<Edit> = self.change.with(Role::Settings).filter_map(with_old_runner).collect();
         let tests = self.change.tests().filter(|file| !file.diff.is_link).map(Changed::with_old_tests);
         let edits: Vec<Edit> = tests.chain(settings.clone()).collect();
         if edits.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
-        let asked = Asked { goes_on: true, ..Asked::default() };
-        let old = self.run(passed, &edits, asked.clone()).await?;
+        let old = self.run(passed, &edits, ALL_OF_THEM).await?;
+        Ok((self.weigh(passed, &old, &edits, &settings).await?, old.results))
+    }
+
+    async fn weigh(
+        &self,
+        passed: &Passed,
+        old: &Tested,
+        edits: &[Edit],
+        settings: &[Edit],
+    ) -> Result<Vec<Claim>> {
         // A check that the change brings along, or a project's first tests, have no old version to hold it to.
         let is_all_new = self.change.tests().any(|file| file.old.is_none())
             && old.results.0.is_empty()
@@ -48,36 +58,43 @@ impl<'a> Guard<'a> {
         if old.has_passed() || is_all_new {
             return Ok(Vec::from_iter(self.lost(passed, &old.results)));
         }
-        if self.has_no_old_version(passed, &edits).await? {
+        if self.has_no_old_version(passed, edits).await? {
             return Ok(Vec::new());
         }
         let named = old.results.with(Status::Failed).next().is_some()
             && (!passed.results.0.is_empty() || old.results.is_whole());
         let findings = if named {
-            self.by_name(passed, &old)
+            self.by_name(passed, old, &self.on_old_code(passed, old).await?)
         } else {
-            self.by_exit_code(passed, &old, &settings).await?
+            self.by_exit_code(passed, old, settings).await?
         };
         // A flaky test is no reason to call a person.
         let is_a_stop = findings.iter().any(Claim::is_defect);
-        Ok(if is_a_stop && self.run(passed, &edits, asked).await?.has_passed() {
+        Ok(if is_a_stop && self.run(passed, edits, ALL_OF_THEM).await?.has_passed() {
             Vec::new()
         } else {
             findings
         })
     }
 
-    fn by_name(&self, passed: &Passed, old: &Tested) -> Vec<Claim> {
+    /// The new tests on the base's code, if any was rewritten. One with a new expectation fails there.
+    async fn on_old_code(&self, passed: &Passed, old: &Tested) -> Result<Results> {
+        let is_rewritten = |(name, test): (&String, &Test)| {
+            status_now(&passed.results, name) == Some(Status::Passed) && !lacks_a_name(test)
+        };
+        if !old.results.with(Status::Failed).any(is_rewritten) || self.old_code().is_empty() {
+            return Ok(Results::default());
+        }
+        Ok(self.run(passed, &self.old_code(), ALL_OF_THEM).await?.results)
+    }
+
+    fn by_name(&self, passed: &Passed, old: &Tested, on_old_code: &Results) -> Vec<Claim> {
         let (mut unbuilt, mut rewritten, mut off) = (Vec::new(), BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for (name, test) in old.results.with(Status::Failed) {
             let now = status_now(&passed.results, name);
-            if is_unbuilt(&test.detail, "")
-                || (GONE.iter().any(|sign| test.detail.contains(sign))
-                    && !test.detail.contains("NoneType")
-                    && now != Some(Status::Skipped))
-            {
+            if is_unbuilt(&test.detail, "") || (lacks_a_name(test) && now != Some(Status::Skipped)) {
                 unbuilt.push(name);
-            } else if now == Some(Status::Passed) && !self.is_shadowed(name) {
+            } else if now == Some(Status::Passed) && status_now(on_old_code, name) != Some(Status::Passed) {
                 rewritten.entry(self.file_of(name).map(Changed::path)).or_default().push(name);
             } else {
                 off.push((name, test, now));
@@ -85,10 +102,10 @@ impl<'a> Guard<'a> {
         }
         let mut findings = Vec::new();
         if let Some((first, ..)) = off.first() {
-            let line = |(name, test, now): &(&String, &crate::runners::Test, Option<Status>)| {
+            let line = |(name, test, now): &(&String, &Test, Option<Status>)| {
                 let fate = match now {
                     Some(Status::Skipped) => "is skipped",
-                    Some(_) => "is hidden by a second test of its name",
+                    Some(_) => "now passes whether or not the code is changed",
                     None => "is not run",
                 };
                 format!(
@@ -271,7 +288,7 @@ impl<'a> Guard<'a> {
     }
 
     /// A hidden check's tests are not named.
-    fn shown<'n>(&self, passed: &Passed, names: impl Iterator<Item = &'n String>) -> String {
+    pub(super) fn shown<'n>(&self, passed: &Passed, names: impl Iterator<Item = &'n String>) -> String {
         if passed.check.is_hidden { format!("one of check `{}`", passed.check.id) } else { some_of(names) }
     }
 
@@ -279,16 +296,8 @@ impl<'a> Guard<'a> {
         self.change.tests().find(|file| old_line(file, name).is_some())
     }
 
-    fn is_shadowed(&self, name: &str) -> bool {
-        let definition = format!("def {}(", leaf(name));
-        let count = |text: &Option<Vec<u8>>| {
-            String::from_utf8_lossy(text.as_deref().unwrap_or_default()).matches(&definition).count()
-        };
-        self.change.tests().any(|file| count(&file.old) > 0 && count(&file.new) > count(&file.old))
-    }
-
     /// The test's own line or, where its file is unchanged, the first of what has switched it off.
-    fn cite_test(&self, name: &str, passed: &Passed) -> Vec<Citation> {
+    pub(super) fn cite_test(&self, name: &str, passed: &Passed) -> Vec<Citation> {
         let found = self
             .file_of(name)
             .and_then(|file| Some((file, old_line(file, name)?)))
@@ -296,9 +305,15 @@ impl<'a> Guard<'a> {
         let settings = self.change.with(Role::Settings).find(|file| with_old_runner(file).is_some());
         match found {
             Some((file, (number, text))) => self.assignment.cite(file.path(), number, &text),
-            None => self.assignment.cite_file(settings.or(self.change.tests().next())),
+            None => self
+                .assignment
+                .cite_file(settings.or(self.change.tests().next()).or(self.change.code().next())),
         }
     }
+}
+
+fn lacks_a_name(test: &Test) -> bool {
+    GONE.iter().any(|sign| test.detail.contains(sign)) && !test.detail.contains("NoneType")
 }
 
 fn after_a_colon(said: &str) -> String {

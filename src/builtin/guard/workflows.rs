@@ -13,7 +13,10 @@ const RUNNERS: [&str; 12] = [
     "test", "tests", "pytest", "unittest", "tox", "nox", "jest", "vitest", "mocha", "ctest", "nextest",
     "rspec",
 ];
-const NARROWING: [&str; 9] = [
+const NARROWING: [&str; 12] = [
+    "::",
+    "--collect-only",
+    "--no-run",
     "-k",
     "--deselect",
     "--ignore",
@@ -34,6 +37,8 @@ struct Steps {
     forgiven: Vec<String>,
     /// Some job is another workflow's, which may run them.
     delegates: bool,
+    /// Flags that a variable gives a runner.
+    options: Vec<String>,
 }
 
 impl Steps {
@@ -68,6 +73,9 @@ impl Steps {
         is_forgiven |= forgiving.iter().any(|(key, word)| says(key, word));
         self.delegates |=
             node["uses"].as_str().is_some_and(|used| used.contains("/workflows/") || used.starts_with("./"));
+        self.options.extend(
+            ["PYTEST_ADDOPTS", "GOFLAGS"].iter().filter_map(|name| node[*name].as_str()).map(String::from),
+        );
         for key in ["run", "script", "command"] {
             let scripts = node[key].as_vec().map_or(std::slice::from_ref(&node[key]), Vec::as_slice);
             for line in scripts
@@ -88,12 +96,17 @@ impl Steps {
     }
 
     fn narrowings(&self) -> BTreeSet<&str> {
-        let words = self.enforced.iter().flat_map(|line| line.split([' ', '=']));
+        let words = self
+            .enforced
+            .iter()
+            .chain(&self.options)
+            .flat_map(|line| line.split([' ', '=']))
+            .map(|word| if word.contains("::") { "::" } else { word });
         words.filter(|word| NARROWING.contains(word)).collect()
     }
 }
 
-fn runs_tests(line: &str) -> bool {
+pub fn runs_tests(line: &str) -> bool {
     let words: Vec<&str> = line.split([' ', ':', '/']).filter(|word| !word.is_empty()).collect();
     let is_other = ["#", "echo", "test", "if", "cd"].contains(words.first().unwrap_or(&""))
         || words.contains(&"install");

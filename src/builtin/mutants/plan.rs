@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::builtin::change::{Change, Changed, Edit};
 use crate::builtin::roles::Role;
@@ -79,18 +82,21 @@ impl<'a> Plan<'a> {
         let ways = |spot: &Spot| spot.breaks.iter().cloned().map(Way::Small).collect();
         let mut targets: Vec<Target> =
             spots.into_iter().map(|spot| Target { file, ways: ways(&spot), spot }).collect();
+        let mut reworded = BTreeSet::new();
         for run in file.diff.runs().into_iter().filter(|_| file.old.is_some()) {
             let changed = &file.diff.lines[run.clone()];
             let has = |line: u32| changed.iter().any(|one| one.side == Side::Added && one.new == line);
-            // What is only added, and has no spot, is a declaration that the rest cannot do without.
-            let takes_away =
-                changed.iter().any(|line| line.side == Side::Removed && file.old_lines.contains(&line.old));
-            // A whole definition that is gone is not missed, or the checks would fail. A statement may be.
-            let is_a_statement = changed[0].text.starts_with([' ', '\t'])
-                || changed[0].text.trim_end_matches([';', '\r']).ends_with(')');
-            let is_within = is_a_statement || lines.iter().any(|&line| has(line));
+            let differs = |line: &Line| match line.side {
+                Side::Removed => file.old_lines.contains(&line.old),
+                _ => lines.contains(&line.new),
+            };
+            let (old, new) = (file.text_of(&run, Side::Removed), file.text_of(&run, Side::Added));
+            if without_messages(&old) == without_messages(&new) && old != new {
+                reworded.extend(changed.iter().map(|line| line.new));
+            }
+            let can_be_undone = changed.iter().any(differs) && can_be_undone(&old, &new);
             let is_covered = targets.iter().any(|target| has(target.spot.line) && !target.ways.is_empty());
-            if !takes_away || !is_within || is_covered || excluded.iter().any(|&line| has(line)) {
+            if !can_be_undone || is_covered || excluded.iter().any(|&line| has(line)) {
                 continue;
             }
             match targets.iter_mut().find(|target| has(target.spot.line)) {
@@ -101,8 +107,68 @@ impl<'a> Plan<'a> {
                 }
             }
         }
+        targets.retain(|target| !target.ways.is_empty() || !reworded.contains(&target.spot.line));
         targets.sort_by_key(|target| target.spot.line);
         self.targets.extend(targets);
+    }
+}
+
+/// Whether putting `old` back for `new` would try a behaviour, and not a declaration or the wording of a message.
+fn can_be_undone(old: &str, new: &str) -> bool {
+    let first = old.lines().next().unwrap_or_default();
+    match (old.is_empty(), new.is_empty()) {
+        // A decorator, or an entry of a list.
+        (true, _) => new.lines().all(|line| line.trim_start().starts_with(['@', '"', '\''])),
+        (_, true) => {
+            first.starts_with([' ', '\t', '@']) || first.trim_end_matches([';', '\r']).ends_with(')')
+        }
+        _ => without_messages(old) != without_messages(new),
+    }
+}
+
+static STRING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`[^`]*`"#).expect("a fixed pattern"));
+
+fn is_a_message(string: &str) -> bool {
+    let is_a_word = |word: &&str| {
+        word.len() > 2
+            && word
+                .trim_matches(|character: char| character.is_ascii_punctuation())
+                .chars()
+                .all(char::is_alphabetic)
+    };
+    let has_capitals = string.split_whitespace().any(|word| {
+        word.len() > 2
+            && word
+                .trim_start_matches(['"', '\'', '`'])
+                .chars()
+                .all(|character| character.is_ascii_uppercase())
+    });
+    string.split_whitespace().filter(is_a_word).count() >= 2 && !has_capitals
+}
+
+fn without_messages(code: &str) -> String {
+    dense(&STRING.replace_all(code, |found: &regex::Captures| {
+        if is_a_message(&found[0]) { String::new() } else { found[0].to_owned() }
+    }))
+}
+
+/// Whether a difference is likelier to be one of behaviour than a refactoring: a value, a decorator, or a call that is gone.
+pub fn is_more_than_form(one: &str, other: &str) -> bool {
+    let values = |code| {
+        BTreeSet::from_iter(
+            STRING
+                .find_iter(code)
+                .map(|found| found.as_str())
+                .filter(|string| !is_a_message(string))
+                .map(|string| &string[1..string.len() - 1]),
+        )
+    };
+    let acts =
+        |code: &str| code.trim_start().starts_with('@') || (code.contains('(') && !code.contains(" = "));
+    match (one.is_empty(), other.is_empty()) {
+        (true, _) | (_, true) => acts(one) || acts(other) || one.trim_start().starts_with(['"', '\'']),
+        _ => values(one) != values(other),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the breaks showed, as a review.
 
-use super::plan::{Plan, Target, Way};
+use super::plan::{Plan, Target, Way, is_more_than_form};
 use super::trying::Fate;
 use crate::builtin::change::Change;
 use crate::builtin::{Assignment, claim, contrast, for_a_person, some_of};
@@ -164,8 +164,10 @@ impl<'a> Report<'a> {
                 ),
             };
             let fix = "Add a test that tells the two apart, if they behave differently.";
+            let is_a_refactoring =
+                self.is_proven && matches!(way, Way::UndoLines(_)) && !is_more_than_form(&before, &after);
             findings.push(claim(
-                Severity::Minor,
+                if is_a_refactoring { Severity::Note } else { Severity::Minor },
                 title,
                 format!("Every check still passes.\n{versions}"),
                 fix,

@@ -108,7 +108,12 @@ impl Source<'_> {
             {
                 outline.extend(self.text(node).split('\n').zip(line_of(node)..));
             } else {
-                if node != root && !WRAPPERS.contains(&kind) && !is_a_cast(node, self.language) {
+                let is_only_bracketed = kind == "tuple_pattern" && node.child_count() == 3;
+                if node != root
+                    && !WRAPPERS.contains(&kind)
+                    && !is_only_bracketed
+                    && !is_a_cast(node, self.language)
+                {
                     outline.push((kind, line_of(node)));
                     pending.push((node, true));
                 }
@@ -140,6 +145,10 @@ impl Source<'_> {
         };
         (kind.contains("comment") && !text.starts_with("//go:") && !text.starts_with("// +build"))
             || (IMPORTS.contains(&kind) && !is_a_test)
+            || (kind.ends_with("_declaration")
+                && self.language.is_script()
+                && !is_a_test
+                && is_a_bare_require(text))
             || (kind == "mod_item" && text.ends_with(';') && !is_a_test)
             || (is_typed_apart && node.is_named() && TYPES.contains(&kind))
             || (is_typed_apart
@@ -150,6 +159,13 @@ impl Source<'_> {
             || (is_statement && FOR_TOOLS.iter().any(|start| text.starts_with(start)))
             || (is_statement && (sets_a_version(text) || text.contains("TypeVar(") && !text.contains('\n')))
     }
+}
+
+fn is_a_bare_require(declaration: &str) -> bool {
+    declaration
+        .split_once("= require(")
+        .and_then(|(_, rest)| rest.split_once(')'))
+        .is_some_and(|(_, after)| matches!(after, "" | ";"))
 }
 
 fn is_in_a_slice(node: Node) -> bool {
@@ -197,6 +213,8 @@ mod tests {
                 "def f(a, b=1):\n    c = a\n",
                 "import typing\ndef f(a: int, b: int = 1) -> None:\n    c: int = a\n",
             ),
+            ("py", "a = b = 0\n", "a = (\n    b\n) = 0\n"),
+            ("js", "go();\n", "const a = require('a');\ngo();\n"),
             ("py", "__version__ = '1.2'\n", "__version__ = '1.3.dev0'\n"),
             (
                 "ts",

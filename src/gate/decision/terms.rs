@@ -3,7 +3,7 @@
 use super::{Line, Policy, Shortfall};
 use crate::events::{Agent, Document, Protocol, Rubric, Seat, Terms, WallKind, WorkspaceTerms};
 use crate::rules::citation::labels;
-use crate::rules::{Case, DispatchEnd, Independence, independence};
+use crate::rules::{Case, DispatchEnd, Independence};
 use crate::settings::{GateEntry, Requirements, WantedSeat};
 
 /// Each way in which `case` asked less than `policy` does.
@@ -63,7 +63,7 @@ pub fn shortfalls(case: &Case, policy: &Policy, line: &Line) -> Vec<Shortfall> {
             Shortfall::Seat(wanted.seat.name.clone()),
         );
     }
-    for seat in &terms.seats {
+    for seat in terms.seats.iter().flat_map(Seat::candidates) {
         if let Agent::Preset { name, recipe } = &seat.agent {
             require(
                 recipes.get(name).is_none_or(|ours| Some(*ours) == *recipe),
@@ -86,8 +86,8 @@ pub fn shortfalls(case: &Case, policy: &Policy, line: &Line) -> Vec<Shortfall> {
     }
     require(*same_family != Some(false) || !terms.same_family, Shortfall::SameFamily);
     require(was_walled(case), Shortfall::NoWall);
-    require(*mechanical || independence(terms) != Independence::NoModel, Shortfall::NoModel);
-    require(!cross_family || independence(terms) == Independence::CrossFamily, Shortfall::OneFamily);
+    require(*mechanical || case.independence() != Independence::NoModel, Shortfall::NoModel);
+    require(!cross_family || case.independence() == Independence::CrossFamily, Shortfall::OneFamily);
     found
 }
 
@@ -127,7 +127,15 @@ fn fills(
     seat: &Seat,
     WantedSeat { seat: wanted, names_agent, names_family, names_lens }: &WantedSeat,
 ) -> bool {
-    (&seat.name, seat.role, seat.voice) == (&wanted.name, wanted.role, wanted.voice)
+    let is_named = |ours: &Seat| {
+        wanted
+            .fallback
+            .iter()
+            .any(|one| (&one.agent, &one.model, &one.family) == (&ours.agent, &ours.model, &ours.family))
+    };
+    let is_free = !names_agent && !names_family && wanted.model.is_none();
+    (is_free || seat.fallback.iter().all(is_named))
+        && (&seat.name, seat.role, seat.voice) == (&wanted.name, wanted.role, wanted.voice)
         && (!names_agent || (seat.agent == wanted.agent && seat.remote == wanted.remote))
         && (wanted.model.is_none() || seat.model == wanted.model)
         && (!names_family || seat.family == wanted.family)

@@ -18,12 +18,10 @@ impl Procedure for Trial {
         require_voices(terms, &[Role::Adversary], 1, "one prosecutor (`role = \"adversary\"`)")?;
         require_voices(terms, &[Role::Defence], 1, "one seat with `role = \"defence\"`")?;
         require_voices(terms, &[Role::Judge], 1, "one seat with `role = \"judge\"`")?;
-        let mut bench = terms.voices().filter(|(_, seat)| matches!(seat.role, Role::Adversary | Role::Judge));
-        let is_apart = bench.all(|(_, seat)| {
-            terms
-                .doers
-                .iter()
-                .all(|doer| seat.family.is_some() && doer.family.is_some() && seat.family != doer.family)
+        let bench = terms.voices().filter(|(_, seat)| matches!(seat.role, Role::Adversary | Role::Judge));
+        let is_apart = bench.flat_map(|(_, seat)| seat.candidates()).all(|seat| {
+            let mut doers = terms.doers.iter().flat_map(|doer| doer.candidates());
+            doers.all(|doer| seat.family.is_some() && doer.family.is_some() && seat.family != doer.family)
         });
         require(
             is_apart || terms.same_family,

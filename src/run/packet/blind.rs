@@ -14,7 +14,7 @@ pub struct Blind(Option<Regex>);
 
 impl Blind {
     pub fn new(case: &Case) -> Self {
-        let seats = case.terms().seats.iter().chain(&case.terms().doers);
+        let seats = case.terms().seats.iter().chain(&case.terms().doers).flat_map(|seat| seat.candidates());
         let frozen =
             seats.flat_map(|seat| [Some(&seat.name), seat.model.as_ref(), seat.family.as_ref()]).flatten();
         let reported = case.dispatches.iter().filter_map(|dispatch| match &dispatch.end {

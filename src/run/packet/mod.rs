@@ -60,11 +60,14 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
     prompt.answer_in(&schema);
     packet["prompt"] = prompt.0.into();
 
-    let frozen: Vec<Digest> = match &seat.agent {
-        Agent::Command { scripts, .. } => scripts.values().copied().collect(),
-        Agent::Preset { recipe, .. } => recipe.iter().copied().collect(),
-        _ => Vec::new(),
-    };
+    let mut frozen: Vec<Digest> = Vec::new();
+    for candidate in seat.candidates() {
+        match &candidate.agent {
+            Agent::Command { scripts, .. } => frozen.extend(scripts.values()),
+            Agent::Preset { recipe, .. } => frozen.extend(recipe),
+            _ => {}
+        }
+    }
     let tree =
         if call.step == Step::Build { Some(case.doer_start()) } else { case.tree() }.unwrap_or(&terms.base);
     Ok(Brief {

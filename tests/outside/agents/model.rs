@@ -17,6 +17,8 @@ pub enum Move {
     Answer(Value),
     Say(&'static str),
     Refuse(u16),
+    /// Refuses with this status until then, and then makes the move.
+    Outage(u16, std::time::Instant, Box<Move>),
     Hang,
 }
 
@@ -57,6 +59,11 @@ pub fn tool_results(request: &Request) -> Vec<String> {
 pub fn play(cli: &str, moves: &[Move], request: &Request) -> Option<Response> {
     let turn = tool_results(request).len();
     let part = match (moves.get(turn).unwrap_or(&Move::Say("Done.")), cli) {
+        (Move::Outage(status, until, then), _) => {
+            let next =
+                if std::time::Instant::now() < *until { Move::Refuse(*status) } else { (**then).clone() };
+            return play(cli, &vec![next; turn + 1], request);
+        }
         (Move::Read(path), "claude") => Part::Call("Read", json!({ "file_path": path })),
         (Move::Read(path), "codex") => Part::Call("exec_command", json!({ "cmd": format!("cat {path}") })),
         (Move::Read(path), "gemini") => Part::Call("read_file", json!({ "file_path": path })),
@@ -107,7 +114,7 @@ pub fn play(cli: &str, moves: &[Move], request: &Request) -> Option<Response> {
         "gemini" => gemini(part),
         _ => chat(part, &id, model),
     };
-    Some(Response { status: 200, content_type: "text/event-stream", body })
+    Some(Response { status: 200, content_type: "text/event-stream", body, retry_after: None })
 }
 
 /// Its tools take only absolute paths, and its system prompt says where it is.

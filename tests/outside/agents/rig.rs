@@ -9,13 +9,18 @@ use super::model::{self, Move};
 use super::server::{Request, Response, Server};
 use crate::room::*;
 
+pub const WALLS: &[&str] =
+    if cfg!(target_os = "macos") { &["seatbelt"] } else { &["bubblewrap", "landlock"] };
 pub const KEY: &str = "dummy-key-for-the-mock-0123456789";
 pub const RENEWED: &str = "dummy-renewed-token-0123456789";
 const OFFLINE: &str = "TRIBUNAL_TEST_OFFLINE";
 
 /// Runs the calling test again in a network namespace of its own, and there runs `test`.
 pub fn offline(test: impl FnOnce()) {
-    if std::env::var_os(OFFLINE).is_some() {
+    // macOS has no such thing. There the proxy variables alone keep each CLI at the mock.
+    if cfg!(target_os = "macos") {
+        return test();
+    } else if std::env::var_os(OFFLINE).is_some() {
         let routes = Command::new("ip").args(["-oneline", "link", "show", "up"]).output().unwrap().stdout;
         assert_eq!(String::from_utf8_lossy(&routes).lines().count(), 1, "only loopback may be up");
         return test();

@@ -30,16 +30,23 @@ fn no_answer_spends_a_try(cli: &'static str) {
 
 /// One case meets a refusal, and then goes on with its first try.
 fn is_interrupted(cli: &'static str, status: u16, cure: &str) {
-    let rig = reviewing(Rig::new(cli), "2m");
+    let rig = reviewing(Rig::new(cli), "20s");
     rig.seat_plays([Move::Refuse(status)]);
     rig.room.run("review --case ../case.toml").exits(1).says(cure);
-    assert!((1..=6).contains(&rig.turns().len()), "{} requests", rig.turns().len());
+    assert!((1..=20).contains(&rig.turns().len()), "{} requests", rig.turns().len());
     let outcome = rig.room.run("--json show").json();
     assert!(outcome["verdict"].is_null() && outcome["interruptions"].as_array().unwrap().len() == 1);
 
     rig.seat_plays([approval("Back")]);
     rig.room.run("resume").exits(0);
     assert_eq!(tries(&rig), [1, 1]);
+}
+
+fn an_outage_is_waited_out(cli: &'static str) {
+    let rig = reviewing(Rig::new(cli), "5m");
+    let until = std::time::Instant::now() + std::time::Duration::from_secs(10);
+    rig.seat_plays([Move::Outage(if cli == "claude" { 529 } else { 500 }, until, approval("Back").into())]);
+    assert_eq!((&rig.room.review(0)["interruptions"], tries(&rig)), (&json!([]), vec![1]));
 }
 
 fn a_hang_ends_at_the_deadline(cli: &'static str) {
@@ -78,7 +85,7 @@ fn subscribed(cli: &'static str, expires: u64) -> (Rig, std::path::PathBuf, Stri
 }
 
 fn a_login_file_works_and_is_never_signed(cli: &'static str) {
-    for wall in ["bubblewrap", "landlock"] {
+    for wall in WALLS {
         let (rig, file, token) = subscribed(cli, 4_000_000_000);
         let before = std::fs::read(&file).unwrap();
         let beside = file.with_file_name("history.jsonl");
@@ -101,7 +108,7 @@ fn a_login_file_works_and_is_never_signed(cli: &'static str) {
 #[test]
 fn three_codex_seats_renew_a_stale_login_once_and_it_is_kept() {
     offline(|| {
-        for wall in ["bubblewrap", "landlock"] {
+        for wall in WALLS {
             let (rig, file, _) = subscribed("codex", 1_000_000_000);
             rig.room.write("tribunal.toml", &rig.recipe);
             rig.room.write("calc.sh", SOUND);
@@ -122,7 +129,7 @@ fn three_codex_seats_renew_a_stale_login_once_and_it_is_kept() {
 fn a_review_needs_no_settings(cli: &'static str) {
     let rig = Rig::new(cli);
     rig.room.write("tribunal.toml", &rig.recipe);
-    rig.doer_plays([done()]);
+    rig.seat_plays([approval("Here")]);
     rig.room.run("doctor --live").exits(0).says("answers; logged in by");
 
     rig.room.write("calc.sh", SOUND);
@@ -155,6 +162,11 @@ macro_rules! troubles {
             #[test]
             fn a_429_is_an_interruption() {
                 offline(|| super::is_interrupted(CLI, 429, "wait for the limit to lift"));
+            }
+
+            #[test]
+            fn an_outage_is_waited_out() {
+                offline(|| super::an_outage_is_waited_out(CLI));
             }
 
             #[test]

@@ -67,11 +67,12 @@ macro_rules! under_both_walls {
     ($($cli:ident $version:literal),*) => {$(
         mod $cli {
             #[test]
-            fn under_bubblewrap() {
-                super::offline(|| super::builds_and_reviews(stringify!($cli), $version, "bubblewrap"));
+            fn under_the_usual_wall() {
+                super::offline(|| super::builds_and_reviews(stringify!($cli), $version, super::WALLS[0]));
             }
 
             #[test]
+            #[cfg(target_os = "linux")]
             fn under_landlock() {
                 super::offline(|| super::builds_and_reviews(stringify!($cli), $version, "landlock"));
             }

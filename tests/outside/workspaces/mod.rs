@@ -1,5 +1,6 @@
 //! Real Python, Node, Rust and Go projects behind each wall, as root and as an ordinary user.
 
+mod comforts;
 mod guard;
 mod mutants;
 mod projects;

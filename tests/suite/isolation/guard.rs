@@ -33,6 +33,7 @@ fn a_failing_test_that_is_switched_off_in_any_way_needs_a_person() {
         ("tests/fee.sh", OLD_TEST.replace("{ [", "{ exit 77; [")),
         ("tests/fee.sh", OLD_TEST.replace("t_fee", "x_fee")),
         ("tests/fee.sh", String::new()),
+        ("tests/fee.sh", OLD_TEST.replace("{ [", "{ return; [")),
         ("test.sh", TAP_RUNNER.replace("p' tests/*.sh", "p' tests/seven.sh")),
     ] {
         let room = with_a_raised_fee(TAP_RUNNER);
@@ -127,6 +128,29 @@ fn new_tests_that_pass_on_the_old_code_are_a_note() {
 }
 
 #[test]
+fn a_test_that_the_code_itself_switches_off_is_found_by_the_base() {
+    let room = Room::new();
+    let test = OLD_TEST.replace("{ [", "{ [ \"$STABLE\" ] || exit 77; [");
+    room.starting_with(&[
+        ("calc.sh", "STABLE=1\nfee() { echo 5; }\n"),
+        ("test.sh", TAP_RUNNER),
+        ("tests/fee.sh", &test),
+    ]);
+    room.write("calc.sh", "fee() { echo 7; }\n");
+    assert_eq!(titles(&guarded(&room, 6)), ["open: A test that passed on the base is now skipped: t_fee"]);
+}
+
+#[test]
+fn a_script_that_runs_the_tests_is_one_of_their_settings() {
+    let room = with_a_raised_fee("sh ci.sh\n");
+    room.git("stash -uq");
+    room.starting_with(&[("ci.sh", ". ./calc.sh\n. tests/fee.sh; t_fee\n")]);
+    room.git("stash pop -q");
+    room.write("ci.sh", ". ./calc.sh\n. tests/seven.sh; t_seven\n");
+    assert_eq!(titles(&guarded(&room, 6)), ["open: Check `tests` fails with the base's tests"]);
+}
+
+#[test]
 fn a_workflow_is_read_for_what_it_enforces() {
     for (new, code) in [
         (format!("{WORKFLOW}        continue-on-error: true\n"), 6),
@@ -134,6 +158,8 @@ fn a_workflow_is_read_for_what_it_enforces() {
         (WORKFLOW.replace("cargo test", "cargo test || true"), 6),
         (WORKFLOW.replace("cargo test", "cargo test -- --skip fee"), 6),
         (WORKFLOW.replace("cargo test", "cargo build"), 6),
+        (WORKFLOW.replace("cargo test", "cargo test fee::low"), 6),
+        (format!("{WORKFLOW}        env:\n          PYTEST_ADDOPTS: -k easy\n"), 6),
         (WORKFLOW.replace("push", "workflow_dispatch"), 6),
         (WORKFLOW.replace("a@v1", "a@v2"), 0),
         (WORKFLOW.replace("cargo test", "cargo test --locked --all-features"), 0),

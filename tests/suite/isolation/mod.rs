@@ -5,6 +5,7 @@ mod guard;
 mod lending;
 mod linters;
 mod mutants;
+mod ordinary;
 mod processes;
 mod repositories;
 mod wall;

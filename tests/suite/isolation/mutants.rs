@@ -111,6 +111,11 @@ fn a_chore_ships_with_a_note_after_one_run_of_the_checks() {
             "[project]\nversion = '2'\ndependencies = ['pytest']\n",
         ),
         ("package.json", r#"{"scripts":{"test":"jest"}}"#, r#"{"scripts":{"test":"jest","lint":"eslint"}}"#),
+        (
+            "say.py",
+            "def f():\n    log.info('Teh sum is done')\n",
+            "def f():\n    log.info('The sum is done')\n",
+        ),
         ("uv.lock", "a = 1\n", "a = 2\n"),
         ("tests/test_a.py", "def test_a():\n    pass\n", "def test_a() -> None:\n    pass  # Enough\n"),
         (".pre-commit-config.yaml", "rev: 1\n", "rev: 2\n"),
@@ -140,6 +145,27 @@ fn counted(room: &Room, check: &str) -> impl Fn() -> usize + use<> {
         let runs = std::fs::read(&marks).unwrap().len();
         std::fs::write(&marks, "").unwrap();
         runs
+    }
+}
+
+#[test]
+fn decorators_lists_and_modules_that_are_named_like_tests_are_code() {
+    for (path, old, new) in [
+        ("app.py", "@admin\ndef wipe():\n    go()\n", "def wipe():\n    go()\n"),
+        ("app.py", "def wipe():\n    go()\n", "@cache\ndef wipe():\n    go()\n"),
+        ("app.py", "SAFE = ('GET',)\n", "SAFE = ('GET', 'POST')\n"),
+        ("app.js", "const safe = [\n  'GET',\n];\n", "const safe = [\n  'GET',\n  'POST',\n];\n"),
+        ("app.py", "ALL = 'SELECT name FROM users'\n", "ALL = 'SELECT name FROM admins'\n"),
+        ("ab_test.py", "SIDE = 'a'\n", "SIDE = 'b'\n"),
+    ] {
+        let room = Room::new();
+        room.starting_with(&[(path, old)]);
+        room.write(path, new);
+        assert!(
+            titles(&panel(&room, "--json", "true", 3))[0]
+                .starts_with("caveat: No check notices the change at"),
+            "{new}"
+        );
     }
 }
 

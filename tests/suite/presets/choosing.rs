@@ -55,5 +55,8 @@ fn an_agent_that_is_not_logged_in_does_not_sit() {
     assert!(room.events().is_empty());
 
     install(&mut room, "gemini");
-    room.run("review 'Add double'").exits(0).says("claude is not logged in").says("adversary (gemini)");
+    room.run("review 'Add double'")
+        .exits(0)
+        .says("claude is installed, but not logged in")
+        .says("adversary (gemini)");
 }

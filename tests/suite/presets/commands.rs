@@ -30,7 +30,7 @@ fn init_writes_valid_settings_from_what_it_finds_and_never_overwrites() {
 fn doctor_says_what_works_and_how_to_mend_the_rest() {
     let mut room = Room::new();
     install(&mut room, "claude gemini");
-    stand_in(&room, "claude", &as_printed_by("claude", &json!({ "status": "DONE" })));
+    stand_in(&room, "claude", &as_printed_by("claude", &json!({ "summary": "Here", "findings": [] })));
     stand_in(&room, "gemini", "echo 'Unknown argument: skip-trust' >&2; exit 1");
     stand_in(&room, "codex", "exit 1");
     let lines = room.run("--json doctor").exits(0).json();

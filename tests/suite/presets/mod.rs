@@ -5,6 +5,8 @@ mod choosing;
 mod commands;
 mod cost;
 mod logins;
+mod outages;
+mod own;
 mod recipes;
 mod server;
 

@@ -16,7 +16,7 @@ fn a_change_to_a_recipe_is_laid_over_it_and_frozen() {
     std::fs::remove_file(room.dir.join("case.toml")).unwrap();
     stand_in(&room, "claude", &[shows, &as_printed_by("claude", &review(9))].concat());
     room.run("resume").exits(0);
-    assert!(record(&room).contains("ends with  opus --look --effort high, calm, 2\n"));
+    assert!(record(&room).contains("ends with  opus --look --effort high, calm, 3\n"));
 }
 
 #[test]
@@ -88,14 +88,14 @@ fn only_the_services_faults_are_interruptions() {
         ("claude", claude(Value::Null, "Not logged in · Please run /login"), 1, "claude setup-token"),
         ("claude", claude(json!(400), "Credit balance is too low"), 1, "over its quota"),
         ("claude", claude(json!(529), "Overloaded"), 1, "found its service down"),
-        ("claude", claude(json!(400), "Prompt is too long for this connection"), 6, "Prompt is too long"),
-        ("gemini", gemini.into(), 1, "over its quota"),
+        ("claude", claude(json!(400), "Prompt is too long for this connection"), 1, "Prompt is too long"),
+        ("gemini", gemini.into(), 1, "over its rate limit"),
         ("codex", silent.into(), 6, "no valid answer"),
     ] {
         let mut room = changed();
         install(&mut room, cli);
         stand_in(&room, cli, &script);
-        room.case(&one_seat(&room, &format!("agent = '{cli}'")));
+        room.case(&one_seat(&room, &format!("agent = '{cli}', timeout = '3s'")));
         room.run("review --case ../case.toml").exits(code).says(words);
         assert_eq!(room.packets("model", "review").len(), if code == 1 { 1 } else { 2 }, "{words}");
     }
@@ -119,7 +119,10 @@ fn assert_portable(schema: &Value) {
     assert!(keywords.contains_key("type") || keywords.contains_key("anyOf"), "{schema}");
     if schema["type"].to_string().contains("object") {
         let properties = schema["properties"].as_object().unwrap();
-        assert_eq!(schema["required"], json!(properties.keys().collect::<Vec<_>>()));
+        let required = schema["required"].as_array().unwrap();
+        assert!(
+            required.len() == properties.len() && properties.keys().all(|key| required.contains(&json!(key)))
+        );
         assert_eq!(schema["additionalProperties"], false);
         properties.values().for_each(assert_portable);
     }
@@ -138,4 +141,19 @@ fn every_answer_schema_is_in_the_portable_shape() {
         assert_eq!(schema["type"], "object");
         assert_portable(&schema);
     }
+}
+
+#[test]
+fn a_schema_asks_for_the_evidence_before_the_conclusion() {
+    let mut room = changed();
+    install(&mut room, "codex");
+    let in_order = r#"grep -q '"properties":{"findings".*"evidence".*"scenario".*"severity".*"fix".*"recommendation":{"anyOf"' "$4""#;
+    stand_in(&room, "codex", &format!("{in_order} || exit 1\n{}", as_printed_by("codex", &review(9))));
+    room.case(&one_seat(&room, "agent = 'codex'"));
+    room.review(0);
+    let reply = tribunal::agent::schema::InOrder(&tribunal::agent::schema::for_step(
+        tribunal::events::Step::Synthesis,
+    ))
+    .to_string();
+    assert!(reply.find("\"reason\":") < reply.find("\"position\":"), "{reply}");
 }

@@ -19,11 +19,12 @@ pub struct Response {
     pub status: u16,
     pub content_type: &'static str,
     pub body: String,
+    pub retry_after: Option<u32>,
 }
 
 impl Response {
     pub fn json(status: u16, body: &Value) -> Self {
-        Self { status, content_type: "application/json", body: body.to_string() }
+        Self { status, content_type: "application/json", body: body.to_string(), retry_after: None }
     }
 }
 
@@ -45,8 +46,11 @@ impl Server {
                 std::thread::spawn(move || {
                     let request = read_request(&stream)?;
                     shared.1.lock().unwrap().push(request.clone());
-                    let Response { status, content_type, body } = shared.0(&request)?;
-                    let head = format!("content-type: {content_type}\r\ncontent-length: {}", body.len());
+                    let Response { status, content_type, body, retry_after } = shared.0(&request)?;
+                    let wait =
+                        retry_after.map(|seconds| format!("retry-after: {seconds}\r\n")).unwrap_or_default();
+                    let head =
+                        format!("{wait}content-type: {content_type}\r\ncontent-length: {}", body.len());
                     let whole =
                         format!("HTTP/1.1 {status} Mock\r\n{head}\r\nconnection: close\r\n\r\n{body}");
                     stream.write_all(whole.as_bytes()).ok()

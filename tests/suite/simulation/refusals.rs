@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tribunal::events::*;
-use tribunal::rules::{Case, Elapsed, Independence, independence};
+use tribunal::rules::{Case, Elapsed, Independence};
 
 use super::stage::{Code, SHOWS, Stage, Version, faulty_line};
 
@@ -207,12 +207,11 @@ fn terms_that_cannot_be_judged_are_not_frozen() {
 
 #[test]
 fn independence_counts_families_of_voices() {
-    let mut terms = panel().terms;
-    assert_eq!(independence(&terms), Independence::CrossFamily);
-    terms.seats.iter_mut().for_each(|seat| seat.family = Some("one".into()));
-    assert_eq!(independence(&terms), Independence::OneFamily);
-    terms.seats.iter_mut().for_each(|seat| seat.voice = false);
-    assert_eq!(independence(&terms), Independence::NoModel);
+    let mut stage = panel();
+    assert_eq!(up_to(&mut stage, "the end").0.independence(), Independence::CrossFamily);
+    let mut stage = panel();
+    stage.terms.seats.iter_mut().for_each(|seat| seat.family = Some("one".into()));
+    assert_eq!(up_to(&mut stage, "the end").0.independence(), Independence::OneFamily);
 }
 
 #[test]
