@@ -25,6 +25,8 @@ PROJECTS = {
     "hashicorp/go-version": ("8f84cf4", "go test ./..."),
     "rust-lang/glob": ("cfa2a58", "cargo test -q"),
 }
+# This test expects to be refused a folder, so it fails for root, in the checkout too.
+SKIP = "-- --skip test_iteration_errors"
 NOTHING_TO_TEST = "There is no changed code to break"
 
 
@@ -66,22 +68,26 @@ def changed_functions(repo: Path, path: str) -> list[str]:
 def peer(repo: Path) -> tuple[str, float] | None:
     """None where there is no peer, or it finds nothing to mutate."""
     if (repo / "Cargo.toml").exists():
-        said, seconds = shell(repo, "git diff HEAD~1 > ../change.diff; cargo mutants --in-diff ../change.diff -o ..")
+        said, seconds = shell(repo, f"git diff HEAD~1 > ../change.diff; cargo mutants --in-diff ../change.diff -o .. -- {SKIP}")
         return ("cargo-mutants", seconds) if "tested" in said else None
     paths = shell(repo, "git diff --name-only --diff-filter=d HEAD~1 -- '*.py' ':!tests' ':!doc*'")[0].split()
     names = [name for path in paths for name in changed_functions(repo, path)]
     if not names:
         return None
-    package = paths[0].split("/")[0]
-    (repo / "setup.cfg").write_text(f"[mutmut]\npaths_to_mutate={package}\n")
-    said, seconds = shell(repo, f".venv/bin/mutmut run {' '.join(names)}")
+    package = shell(repo, f"git ls-files {paths[0].split('/')[0]}")[0].split()
+    mutated = "".join(f"\n  {path}" for path in paths)
+    others = "".join(f"\n  {path}" for path in package if path not in paths)
+    (repo / "setup.cfg").write_text(f"[mutmut]\npaths_to_mutate={mutated}\nalso_copy={others}\n")
+    folders = {Path("mutants", path).parent for path in package}
+    said, seconds = shell(repo, f"mkdir -p {' '.join(map(str, folders))}; .venv/bin/mutmut run {' '.join(names)}")
     shell(repo, "rm -rf mutants setup.cfg; git checkout -q .")
     return ("mutmut", seconds) if "mutations/second" in said else None
 
 
 def judge(tribunal: Path, repo: Path, commit: str, install: str) -> Timing:
     shell(repo, f"git checkout -qf {commit}; rm -rf .git/tribunal; {install}")
-    said, seconds = shell(repo, f"{tribunal} --json review --agent builtin --base HEAD~1 --head HEAD")
+    check = f"--check 'cargo test {SKIP}'" if repo.name == "glob" else ""
+    said, seconds = shell(repo, f"{tribunal} --json review --agent builtin --base HEAD~1 --head HEAD {check}")
     (repo.parent / f"{repo.name}-{commit}.json").write_text(said)
     outcome = json.loads(said)
     checks = sum(check["millis"] for check in outcome["checks"]) / 1000

@@ -23,6 +23,7 @@ fn main() {
     if is_wanted("rounds") {
         rounds::small(&peers);
         rounds::large();
+        rounds::later_looks();
     }
     if is_wanted("scripts") {
         scripts::with_dependencies();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::measure::{Peers, median, succeed, time, times};
+use crate::measure::{Peers, Target, median, row, succeed, time, times};
 use crate::room::*;
 
 /// Three seats that are `cat`, and a check that is `true`.
@@ -61,5 +61,45 @@ pub fn large() {
         "one `git checkout-index`",
         checkout,
         1.5,
+    );
+}
+
+/// What seats are sent for a one-line fix to a 1,000-line change, and how many calls sound work takes at `quick`.
+pub fn later_looks() {
+    let room = Room::new();
+    let code: String =
+        (0..1000).map(|line| format!("total_{line}=$(add \"$price\" \"$tax_{line}\")\n")).collect();
+    room.write("totals.sh", code);
+    room.write("calc.sh", FLAWED);
+    room.answer("review.1", finds([reproduced()]));
+    room.review(4);
+    room.write("calc.sh", SOUND);
+    room.review(0);
+    let bytes = |round: usize| -> usize {
+        let seats = ["quality", "fitness", "adversary"].iter();
+        seats.map(|seat| room.packets(seat, "review")[round]["prompt"].as_str().unwrap().len()).sum()
+    };
+    let (work, first) = (
+        "The prompts for a one-line fix to a 1,000-line change",
+        format!("the first round's: {} kB", bytes(0) / 1000),
+    );
+    row(
+        work,
+        format!("{} kB", bytes(1) / 1000),
+        first,
+        bytes(1) as f64 / bytes(0) as f64,
+        Target::AtMost(0.33),
+    );
+
+    let room = Room::new();
+    room.write("calc.sh", SOUND);
+    room.run("review --case ../case.toml --effort quick").exits(0);
+    let calls = room.recorded("dispatched").len();
+    row(
+        "Model calls for sound work at `quick`",
+        calls.to_string(),
+        "one".into(),
+        calls as f64,
+        Target::AtMost(1.0),
     );
 }

@@ -100,7 +100,10 @@ impl Play<'_> {
             references: Vec::new(),
             standards: Vec::new(),
             prompts: blobs.add("{}"),
+            generated: Vec::new(),
+            effort: Default::default(),
             budget: Budget {
+                passes: None,
                 rounds: rounds.min(max_rounds(self.protocol)),
                 dispatches,
                 tokens: (self.unruly && dice.u8(..6) == 0).then_some(60_000),

@@ -19,7 +19,7 @@ use crate::settings::Recipe;
 
 /// The fields of a login that hold secrets end in one of these.
 const SECRET_FIELDS: [&str; 7] = ["token", "key", "secret", "access", "refresh", "authorization", "headers"];
-/// Shorter values are stand-ins such as `ollama`, which may well occur in code.
+/// Shorter values with no digit are stand-ins such as `ollama`, which may well occur in code.
 const MIN_TOKEN_BYTES: usize = 16;
 /// How long the first agent has to renew a stale login before others, who would spend the same token, start.
 const HEAD_START: Duration = Duration::from_secs(5);
@@ -56,7 +56,11 @@ impl Loan {
         for name in recipe.keys.iter().chain(own.env.keys()) {
             let Some(value) = own.variable(name) else { continue };
             // Some hold whole settings, with a key among them.
-            collect_tokens(name, &serde_json::from_str(&value).unwrap_or(value.into()), &mut loan.tokens);
+            collect_tokens(
+                if own.keys.contains(name) { "key" } else { name },
+                &serde_json::from_str(&value).unwrap_or(value.into()),
+                &mut loan.tokens,
+            );
         }
         let credentials = own.env.get("GOOGLE_APPLICATION_CREDENTIALS").and_then(|file| fs::read(file).ok());
         for settings in own.files.values().chain(&credentials.map(|json| parse(&json))) {
@@ -161,7 +165,10 @@ fn parse(json: &[u8]) -> Value {
 }
 
 fn is_token(field: &str, value: &Value) -> bool {
-    value.as_str().is_some_and(|token| token.len() >= MIN_TOKEN_BYTES)
+    let is_no_word = |token: &str| {
+        token.len() >= MIN_TOKEN_BYTES / 2 && token.contains(|character: char| character.is_ascii_digit())
+    };
+    value.as_str().is_some_and(|token| token.len() >= MIN_TOKEN_BYTES || is_no_word(token))
         && SECRET_FIELDS.iter().any(|ending| field.to_lowercase().ends_with(ending))
 }
 
@@ -183,9 +190,13 @@ fn take_renewed(field: &str, agreed: &Value, theirs: &Value, real: &mut Value) -
 
 fn collect_tokens(field: &str, value: &Value, tokens: &mut Vec<String>) {
     match value {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(field, value)| collect_tokens(field, value, tokens))
-        }
+        Value::Object(fields) => fields.iter().for_each(|(inner, value)| {
+            collect_tokens(
+                if field.ends_with("headers") && field != "env_http_headers" { field } else { inner },
+                value,
+                tokens,
+            )
+        }),
         Value::Array(items) => items.iter().for_each(|item| collect_tokens(field, item, tokens)),
         Value::String(token) if is_token(field, value) && !tokens.contains(token) => {
             tokens.push(token.clone())

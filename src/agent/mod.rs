@@ -3,6 +3,7 @@
 mod command;
 mod login;
 mod preset;
+mod proving;
 pub mod reading;
 mod ready;
 mod refusal;
@@ -19,7 +20,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub use ready::{Unfit, clis, require_ready};
+pub use proving::Proving;
+pub use ready::{Unfit, clis, keys_of, require_ready};
 pub use refusal::MEND_THE_RECIPE;
 pub use site::Site;
 pub use testing::{Runnable, Tested};
@@ -49,6 +51,8 @@ pub struct Brief {
     pub step: Step,
     pub packet: serde_json::Value,
     pub tree: Oid,
+    /// None where it may try no script.
+    pub proving: Option<Proving>,
     /// By their paths under `.tribunal/`.
     pub attachments: BTreeMap<String, String>,
     /// The scripts or recipe that were frozen with the seat.
@@ -130,14 +134,23 @@ impl Site {
         };
         let mut workspace = self.open(order).await?;
         workspace.env.extend(self.workshop.secrets(&seat.env));
-        let mut heard = match &seat.agent {
-            Agent::Command { argv, scripts } => {
-                self.run_command(brief, argv, scripts, &mut workspace).await?
+        let listener = self.give_tools(brief, &mut workspace)?;
+        let sitting = async {
+            match &seat.agent {
+                Agent::Command { argv, scripts } => {
+                    self.run_command(brief, argv, scripts, &mut workspace).await
+                }
+                Agent::Preset { .. } | Agent::Api { .. } => {
+                    self.run_preset(brief, &mut workspace, tell).await
+                }
+                Agent::Manual | Agent::Theirs | Agent::Mutants | Agent::Guard | Agent::Sarif { .. } => {
+                    Err(Error::input(format!("`{}` has no agent to run", seat.name)))
+                }
             }
-            Agent::Preset { .. } | Agent::Api { .. } => self.run_preset(brief, &mut workspace, tell).await?,
-            Agent::Manual | Agent::Theirs | Agent::Mutants | Agent::Guard | Agent::Sarif { .. } => {
-                return Err(Error::input(format!("`{}` has no agent to run", seat.name)));
-            }
+        };
+        let mut heard = tokio::select! {
+            heard = sitting => heard?,
+            never = self.serve_scripts(listener, brief) => match never {},
         };
         heard.workspace = workspace.path.to_string_lossy().into_owned();
         if is_doer && heard.fault.is_none() {

@@ -1,6 +1,6 @@
 //! The one way in which every coding-agent CLI is run, from its recipe.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ use super::state::read_reports;
 use super::{Brief, Heard, INSIDE_VARIABLE, PROXIES, Site, Tell, last_words};
 use crate::error::{Context, Error, Result};
 use crate::events::{Agent, Decimal, Role, Seat, WallKind};
-use crate::settings::Recipe;
+use crate::settings::{Recipe, other_family};
 use crate::wall::{Finished, Launch, Output};
 use crate::workspace::{Workspace, is_named, write_file};
 
@@ -76,6 +76,11 @@ impl Site {
         let (usage, own) = (&mut heard.usage, recipe.own()?);
         usage.millis = started.elapsed().as_millis() as u64;
         usage.model = usage.model.take().or_else(|| own.model.clone()).map(label);
+        usage.family = usage
+            .model
+            .as_ref()
+            .and_then(|model| other_family(seat.family.as_deref(), model))
+            .map(String::from);
         usage.effort = usage.effort.take().or_else(|| own.effort.clone()).map(label);
         usage.agent_version = version.map(label);
         Ok(heard)
@@ -133,6 +138,14 @@ impl Site {
             ("{auth}", own.auth.as_ref().unwrap_or(usual_auth).clone()),
             ("{env}", json!(seat.env).to_string()),
             ("{tribunal}", tribunal),
+            (
+                "{mcp}",
+                workspace
+                    .env
+                    .get(OsStr::new("TRIBUNAL_MCP"))
+                    .map(|server| text(server.as_ref()))
+                    .unwrap_or_default(),
+            ),
             ("{key_variable}", seat.env.first().cloned().unwrap_or_default()),
             ("{url}", url),
             ("{model}", seat.model.clone().unwrap_or_default()),
@@ -144,7 +157,7 @@ impl Site {
         };
 
         fs::create_dir_all(&state).or_fail("cannot make the agent's folder")?;
-        for (path, content) in &own.files {
+        for (path, content) in &own.files_for(seat.model.as_deref()) {
             let written = if path.ends_with(".toml") {
                 toml::to_string(content).or_fail(path)?
             } else {

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::Site;
 use crate::error::{Error, Result};
 use crate::events::{Agent, Digest, Seat, Terms};
-use crate::settings::Recipe;
+use crate::settings::{Own, Recipe};
 use crate::workspace::Order;
 
 /// Why each CLI that could not start behind the wall did not, by its name.
@@ -24,6 +24,16 @@ pub fn clis(terms: &Terms) -> BTreeMap<&str, &Seat> {
         .flat_map(Seat::candidates)
         .filter(|seat| matches!(seat.agent, Agent::Preset { .. }));
     presets.map(|seat| (seat.agent.label(), seat)).collect()
+}
+
+/// The variables that seats log in by. They are secrets, whatever their names.
+pub fn keys_of(terms: &Terms) -> Vec<String> {
+    let mut keys = Vec::new();
+    for seat in terms.doers.iter().chain(&terms.seats).flat_map(Seat::candidates) {
+        keys.extend(seat.env.iter().take(usize::from(matches!(seat.agent, Agent::Api { .. }))).cloned());
+        keys.extend(Own::read(seat.agent.label()).map(|own| own.keys).unwrap_or_default());
+    }
+    keys
 }
 
 pub(super) fn recipe_of(seat: &Seat, frozen: &Frozen) -> Result<Recipe> {

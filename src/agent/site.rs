@@ -41,6 +41,9 @@ pub struct Prepared {
 impl Site {
     pub fn new(workshop: Workshop) -> Self {
         let mask = Mask::new(&workshop.env);
+        workshop
+            .secrets(&workshop.keys)
+            .for_each(|(name, value)| mask.learn(&name.to_string_lossy(), &value.to_string_lossy()));
         for name in workshop.terms.read.iter().chain(&workshop.terms.write) {
             let file = workshop.expand(name);
             if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LENT_SETTINGS_BYTES) {
@@ -153,7 +156,10 @@ impl Site {
     /// Makes tribunal's own program runnable in `workspace`. It may be inside the repository, which is hidden.
     pub fn give_program(&self, workspace: &mut Workspace) -> Result<PathBuf> {
         let (program, copy) = (&self.workshop.wall.program, self.workshop.scratch.path().join("tribunal"));
-        if !copy.exists() {
+        if !workspace.policy.hidden.iter().any(|hidden| program.starts_with(hidden)) {
+            workspace.policy.own_read.push(program.clone());
+            return Ok(program.clone());
+        } else if !copy.exists() {
             let placed =
                 std::fs::hard_link(program, &copy).or_else(|_| std::fs::copy(program, &copy).map(drop));
             placed.or_fail(format_args!("cannot copy {}", program.display()))?;

@@ -4,13 +4,16 @@ pub mod api;
 mod bench;
 mod change;
 mod guard;
+pub mod mcp;
 mod mutants;
 mod roles;
 mod sarif;
 mod syntax;
+pub mod tools;
 
 pub use bench::Benches;
-pub use mutants::{Listed, list};
+pub use mutants::{Listed, Planted, list, withhold};
+pub use roles::is_source;
 
 use crate::agent::{Runnable, Site};
 use crate::error::{Error, Result};

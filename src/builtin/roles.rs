@@ -98,6 +98,16 @@ pub fn role_of(path: &str) -> Role {
     SETS.iter().find(|(_, set)| set.is_match(path)).map_or(Role::Code, |(role, _)| *role)
 }
 
+/// A program's text, its tests' included.
+pub fn is_source(path: &str) -> bool {
+    let ending = path.rsplit_once('.').unwrap_or_default().1;
+    match role_of(path) {
+        Role::Code => true,
+        Role::Test | Role::Aside => super::syntax::Language::of(ending).is_some() || ending == "sh",
+        Role::Workflow | Role::Settings | Role::Inert => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 use super::context::{Context, find_case, tell};
 use super::{Exit, ask, screen};
 use crate::error::{Error, Result};
-use crate::events::{Decision, FindingId, Protocol, Ruling, SecretKey, Verdict};
+use crate::events::{Decision, Effort, FindingId, Protocol, Ruling, SecretKey, Verdict};
 use crate::home::read_key;
 use crate::rules::Case;
 use crate::run::{Range, Session, Stop};
@@ -30,6 +30,9 @@ struct Terms {
     /// code, mechanical, security, migration, api, document, or a file
     #[arg(long)]
     rubric: Option<String>,
+    /// How many voices review [default: full, unless tribunal.toml says otherwise]
+    #[arg(long)]
+    effort: Option<Effort>,
     /// Fill the seats with this agent; may be repeated. `builtin` is the panel with no model
     #[arg(long = "agent", value_name = "NAME")]
     agents: Vec<String>,
@@ -37,8 +40,8 @@ struct Terms {
 
 impl Terms {
     fn request(self, with_doer: bool) -> Request {
-        let Self { task, case_file, checks, protocol, rubric, agents } = self;
-        Request { task, case_file, checks, protocol, rubric, agents, paths: Vec::new(), with_doer }
+        let Self { task, case_file, checks, protocol, rubric, effort, agents } = self;
+        Request { task, case_file, checks, protocol, rubric, effort, agents, paths: Vec::new(), with_doer }
     }
 }
 
@@ -229,13 +232,19 @@ impl Decide {
             (self.abandon, Ruling::Abandon),
             (self.overrides, Ruling::Override),
         ];
+        let (before, mut dismissed) = (session.ledger.case(id)?, Vec::new());
+        for named in self.dismiss {
+            let is_in_it = |path: &&str| named == "." || (named.ends_with('/') && path.starts_with(&named));
+            let files: Vec<String> = before.unread().filter(is_in_it).map(Into::into).collect();
+            dismissed.extend(if files.is_empty() { vec![named] } else { files });
+        }
         let rulings = (self.extend.map(Ruling::Extend).into_iter())
             .chain(self.fix.into_iter().map(Ruling::Fix))
-            .chain(self.dismiss.into_iter().map(Ruling::Dismiss))
+            .chain(dismissed.into_iter().map(Ruling::Dismiss))
             .chain(self.defer.into_iter().map(Ruling::Defer))
             .chain(self.answer.map(|answer| Ruling::Answer(answer.into())))
             .chain(flags.into_iter().filter_map(|(is_set, ruling)| is_set.then_some(ruling)));
-        let (rulings, before): (Vec<Ruling>, _) = (rulings.collect(), session.ledger.case(id)?);
+        let rulings: Vec<Ruling> = rulings.collect();
         let is_a_newcomer = rulings == [Ruling::Accept] && !before.may_decide(key.public());
         if is_a_newcomer {
             super::gate::require_approver(&session, key.public())?;

@@ -205,6 +205,7 @@ async fn empty_review(context: &Context, name: &str) -> Result<(Site, Brief)> {
         attachments: Default::default(),
         frozen: frozen.0,
         assignment: None,
+        proving: None,
     };
     Ok((site(context, terms).await?, brief))
 }

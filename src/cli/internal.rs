@@ -1,12 +1,12 @@
 //! The hidden subcommands by which tribunal runs parts of itself as other processes.
 
-use std::io::Read;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use super::context::{print, tell};
-use crate::builtin::{self, api};
+use crate::builtin::tools::Try;
+use crate::builtin::{self, api, mcp};
 use crate::error::{Context, Error, Result};
 use crate::events::to_json;
 use crate::wall::{comforts, supervisor};
@@ -14,6 +14,15 @@ use crate::wall::{comforts, supervisor};
 #[derive(Parser)]
 enum Seat {
     Api(api::Endpoint),
+    Mcp {
+        #[arg(long)]
+        files: bool,
+    },
+    /// Tries the script on standard input.
+    Try {
+        #[arg(long)]
+        base: bool,
+    },
 }
 
 /// None unless this process was started as one of them.
@@ -35,10 +44,19 @@ pub fn run() -> Option<ExitCode> {
     }
 }
 
-fn sit(Seat::Api(endpoint): Seat) -> Result<()> {
-    let mut input = String::new();
-    std::io::stdin().read_to_string(&mut input).or_fail("cannot read the input")?;
-    let report = api::converse(&endpoint, &input);
-    print(to_json(&report))?;
-    report.failure.map_or(Ok(()), |failure| Err(Error::failure(failure.error)))
+fn sit(seat: Seat) -> Result<()> {
+    let input = || std::io::read_to_string(std::io::stdin()).or_fail("cannot read the input");
+    match seat {
+        Seat::Api(endpoint) => {
+            let report = api::converse(&endpoint, &input()?);
+            print(to_json(&report))?;
+            report.failure.map_or(Ok(()), |failure| Err(Error::failure(failure.error)))
+        }
+        Seat::Mcp { files } => {
+            let mut replies =
+                std::io::stdin().lines().map_while(Result::ok).filter_map(|line| mcp::reply(&line, files));
+            replies.try_for_each(|reply| print(format!("{reply}\n")))
+        }
+        Seat::Try { base } => print(Try { script: input()?, on_base: base }.send().or_fail("cannot try it")?),
+    }
 }

@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::context::{Context, tell};
 use super::{Exit, tables};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Fraction, Oid, Protocol, Ruling, Verdict};
+use crate::events::{Body, Digest, Fraction, Oid, Protocol, Ruling, UNTITLED, Verdict};
 use crate::ledger::Ledger;
 use crate::rules::path_matcher;
-use crate::view::words::{brief, flag};
+use crate::view::words::{self, brief, flag};
 
 const PAGE: usize = 256;
 
@@ -70,7 +70,16 @@ impl Entry {
         let first = ledger.first_event(case)?.into_event();
         let (kind, protocol, task, tree) = match first.body {
             Body::Frozen(frozen) => {
-                ("case", Some(frozen.terms.protocol), frozen.terms.task.to_string(), None)
+                let offers = if *frozen.terms.task == *UNTITLED {
+                    ledger.events_of_kind(case, "offered")?
+                } else {
+                    Vec::new()
+                };
+                let task = match offers.last() {
+                    Some(Body::Offered(offer)) => words::title(&frozen.terms.task, Some(offer)),
+                    _ => frozen.terms.task.to_string(),
+                };
+                ("case", Some(frozen.terms.protocol), task, None)
             }
             Body::Carried(carry) => (
                 "carry",

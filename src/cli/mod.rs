@@ -8,6 +8,7 @@ mod context;
 mod demo;
 mod doctor;
 mod elsewhere;
+mod exam;
 mod export;
 mod forget;
 mod gate;
@@ -105,6 +106,7 @@ enum Command {
     Witness(witness::Witness),
     Export(export::Export),
     Stats(stats::Stats),
+    Exam(exam::Exam),
     Push(sharing::Push),
     Pull(sharing::Pull),
     Import(sharing::Import),
@@ -156,6 +158,7 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Freeze(command) => command.run(context),
         Command::Resume(command) => block_on(command.run(context)),
         Command::Decide(command) => command.run(context),
+        Command::Exam(command) => block_on(command.run(context)),
         Command::Breaks(command) => command.run(context),
         Command::Log(command) => command.run(context),
         Command::Show(command) => command.run(context),

@@ -160,6 +160,7 @@ impl Draft {
             attachments: Default::default(),
             frozen: frozen.0,
             assignment: None,
+            proving: None,
         };
         let site =
             session.site_for(settings.workspace.clone().unwrap_or_default(), drafter.concealed(), None)?;

@@ -141,6 +141,7 @@ impl Body {
                 }
             }
             Self::Offered(offer) => {
+                offer.subjects.iter_mut().for_each(own);
                 for inherited in &mut offer.heritage.findings {
                     texts_of_inherited(inherited, visit);
                 }

@@ -169,6 +169,28 @@ pub struct Offer {
     /// The trees of the first-parent commits that led here from the base.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trail: Vec<Oid>,
+    /// The last commit of the change, where it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Oid>,
+    /// The subject lines of its commits, oldest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subjects: Option<Prose>,
+    /// Where seats are shown only what has changed since an earlier round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+    /// Where the diff does not fit a prompt, the source files that a voice must cite, each with the size of its part.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub to_read: Vec<(Opaque, u64)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Scope {
+    /// The case of that round, where it is another.
+    pub case: Option<Digest>,
+    /// The tree that it judged.
+    pub judged: Oid,
+    /// The same work on this case's base.
+    pub since: Oid,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -257,6 +279,9 @@ pub struct Call {
     pub round: u32,
     #[serde(rename = "try")]
     pub attempt: u32,
+    /// Which of its round's further passes it is, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass: Option<u32>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -295,6 +320,9 @@ pub struct Usage {
     /// How hard the model was told to think, where that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effort: Option<String>,
+    /// That of the model which answered, where it is not the one that was frozen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
     /// Which of the seat's fallbacks answered, from 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<usize>,

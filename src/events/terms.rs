@@ -49,6 +49,41 @@ pub struct Terms {
     /// Globs of files that the built-in panel leaves unbroken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unbroken: Vec<String>,
+    /// Globs of files that a program wrote, which no voice need read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub generated: Vec<String>,
+    #[serde(default, skip_serializing_if = "Effort::is_full")]
+    pub effort: Effort,
+}
+
+/// How many of a panel's voices review.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    /// One, and a second only to test or clear a defect
+    Quick,
+    /// All of them
+    #[default]
+    Full,
+}
+
+impl Effort {
+    fn is_full(&self) -> bool {
+        *self == Self::Full
+    }
 }
 
 impl Terms {
@@ -180,6 +215,13 @@ pub struct Dimension {
     pub guide: String,
 }
 
+impl Dimension {
+    /// Whether it is `other`, perhaps with a number after its name to tell it from another rubric's.
+    pub fn asks_as(&self, other: &Self) -> bool {
+        self.name.starts_with(&other.name) && (self.weight, &self.guide) == (other.weight, &other.guide)
+    }
+}
+
 fn one() -> Decimal {
     Decimal::ONE
 }
@@ -201,6 +243,9 @@ pub struct Budget {
     /// US dollars.
     pub cost: Option<Decimal>,
     pub time_ms: Option<u64>,
+    /// Further passes over a large change, in each round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passes: Option<u32>,
 }
 
 /// A reviewer or a doer.
@@ -359,4 +404,4 @@ pub enum WallKind {
     None,
 }
 
-display_as_stored!(Protocol, Role, WallKind);
+display_as_stored!(Effort, Protocol, Role, WallKind);

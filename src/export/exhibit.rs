@@ -12,7 +12,7 @@ use crate::ledger::{Audit, Ledger, Replayed, Stored};
 use crate::rules::{Artifact, Case, Independence, Record, State};
 use crate::settings::PROJECT_FILE;
 use crate::share::Outlet;
-use crate::view::{CriterionView, FindingView, Outcome, words};
+use crate::view::{CriterionView, FindingView, Outcome};
 
 /// A ledger, and the keys whose cases may be exported from it.
 #[derive(Clone, Copy)]
@@ -168,9 +168,8 @@ impl Exhibit {
         Ok(patch.unwrap_or_else(|| format!("The diff is withheld. Its BLAKE3 hash is {diff}.\n").into()))
     }
 
-    /// The first line of the task.
     pub(super) fn title(&self) -> String {
-        words::brief(self.outcome.task.trim().lines().next().unwrap_or_default(), 160)
+        self.outcome.title.clone()
     }
 
     /// The standing, and the rule that gave it.

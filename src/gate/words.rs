@@ -107,8 +107,9 @@ fn flaw_words(flaw: &Flaw) -> String {
         Flaw::Unaccepted => "has caveats that nobody has accepted".into(),
         Flaw::Decider(distrust) => format!("rests on a decision by {distrust}"),
         Flaw::Overridden(flaw) => flaw_words(flaw),
-        Flaw::Approvals { have, wanted, own, unknown, outdated } => {
+        Flaw::Approvals { from, have, wanted, own, unknown, outdated } => {
             let mut text = format!("has {have} of the {} that it needs", count(*wanted, "approval"));
+            text.extend((!from.is_empty()).then(|| format!(" from {}", from.join(", "))));
             let whys = [
                 (own, "approved by the person who ran it or wrote the change"),
                 (unknown, "approved by someone who may be an author, for all that `emails` and git can tell"),
@@ -146,12 +147,14 @@ fn shortfall_words(shortfall: &Shortfall) -> String {
         Shortfall::Recipe(name) => format!("did not run `{name}` as the project's `[agents]` does"),
         Shortfall::Criterion(text) => format!("did not have the criterion `{}`", brief(text, 60)),
         Shortfall::Document(path) => format!("did not give its seats the project's `{path}`"),
-        Shortfall::SameFamily => "allowed the doer's own model family".into(),
+        Shortfall::Generated(glob) => format!("took `{glob}` for generated, which the project does not"),
+Shortfall::Effort => "was `quick`, and the project gives this change the effort `full`".into(),
+Shortfall::SameFamily => "allowed the doer's own model family".into(),
         Shortfall::NoWall => "ran with no wall".into(),
         Shortfall::NoModel => {
             "had no model, which counts only with `mechanical = true` under `[gate]`".into()
         }
-        Shortfall::OneFamily => "was not cross-family".into(),
+        Shortfall::OneFamily => "was not cross-family; if a seat was replaced, `decide --retry` and `resume` give it another round".into(),
     }
 }
 

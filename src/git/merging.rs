@@ -14,6 +14,15 @@ pub struct Transplant<'a> {
 impl Repo {
     /// The tree that each gives; none where it conflicts.
     pub fn transplant(&self, all: &[Transplant]) -> Result<Vec<Option<Oid>>> {
+        self.merge(all, false)
+    }
+
+    /// Likewise for one, whose tree is then in the repository.
+    pub fn transplant_for_good(&self, one: Transplant) -> Result<Option<Oid>> {
+        Ok(self.merge(&[one], true)?.pop().flatten())
+    }
+
+    fn merge(&self, all: &[Transplant], keeps: bool) -> Result<Vec<Option<Oid>>> {
         if all.is_empty() {
             return Ok(Vec::new());
         }
@@ -23,7 +32,7 @@ impl Repo {
         std::fs::create_dir_all(store.join("info"))
             .and_then(|()| std::fs::write(store.join("info/alternates"), ours.as_os_str().as_encoded_bytes()))
             .or_fail("cannot write to a temporary folder")?;
-        let git = || self.git_on_objects().env("GIT_OBJECT_DIRECTORY", &store);
+        let git = || self.git_on_objects().env("GIT_OBJECT_DIRECTORY", if keeps { &ours } else { &store });
 
         // Git before 2.45 merges only commits.
         let (mut files, mut pairs) = (String::new(), String::new());

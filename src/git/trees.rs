@@ -36,6 +36,40 @@ impl Entry {
 }
 
 impl Repo {
+    /// `tree` with each of these files given that content, or taken away.
+    pub fn with_files(&self, tree: &Oid, files: &[(String, Option<Vec<u8>>)]) -> Result<Oid> {
+        let (entries, mut lines) = (self.entries(tree)?, String::new());
+        for (path, content) in files {
+            let mode = entries
+                .iter()
+                .find(|entry| entry.path == path.as_bytes())
+                .map_or("100644", |entry| &entry.mode);
+            let stored = content
+                .clone()
+                .map(|bytes| self.git().args(["hash-object", "-w", "--stdin"]).input(bytes).id());
+            lines += &stored
+                .transpose()?
+                .map_or(format!("0 {tree}\t{path}\0"), |id| format!("{mode} {id}\t{path}\0"));
+        }
+        self.edited(tree, &["update-index", "-z", "--index-info"], lines)
+    }
+
+    pub fn with_patch(&self, tree: &Oid, patch: &str) -> Result<Oid> {
+        self.edited(
+            tree,
+            &["apply", "--cached", "--recount", "--whitespace=nowarn"],
+            format!("{}\n", patch.trim_end_matches('\n')),
+        )
+    }
+
+    fn edited(&self, tree: &Oid, command: &[&str], input: String) -> Result<Oid> {
+        let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;
+        let git = || self.git().env("GIT_INDEX_FILE", scratch.path().join("index"));
+        git().args(["read-tree", tree.as_str()]).run()?;
+        git().args(command).input(input).run()?;
+        git().arg("write-tree").id()
+    }
+
     /// `tree` with `paths` as they now are on disk, or without them.
     pub fn with_paths(&self, tree: &Oid, paths: &[String], from_disk: bool) -> Result<Oid> {
         let scratch = tempfile::tempdir().or_fail("cannot make a temporary folder")?;

@@ -84,7 +84,7 @@ pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str
         let away = |id| {
             case.dispatch(id).and_then(|d| Some((d, case.seat(&d.call.seat).filter(|seat| seat.is_away())?)))
         };
-        let (name, trees, work) = match task {
+        let (name, trees, work): (_, Vec<Oid>, _) = match task {
             Task::Check => {
                 let trees = case.tree().into_iter().chain([&terms.base]).cloned().collect();
                 // The checks need their commands, the task and the scripts, and no earlier round's code.
@@ -120,7 +120,11 @@ pub fn write(session: &Session<'_>, case: &Case, folder: &Path, via: Option<&str
                 );
                 (
                     name,
-                    vec![brief.tree.clone()],
+                    [&brief.tree]
+                        .into_iter()
+                        .chain(brief.proving.iter().map(|proving| &proving.base))
+                        .cloned()
+                        .collect(),
                     Work::Seat { dispatch: id, deadline, brief: Box::new(brief), scripts },
                 )
             }

@@ -144,10 +144,12 @@ impl Case {
             .collect()
     }
 
-    /// Changed files that no seat can read, and that no person has vouched for at their present version.
-    pub(super) fn unread(&self) -> impl Iterator<Item = &str> {
+    /// Changed files that no seat can read or that none did, and that no person has vouched for at their present version.
+    pub fn unread(&self) -> impl Iterator<Item = &str> {
         let opaque = self.artifact().into_iter().flat_map(|artifact| &artifact.offer.opaque);
+        let uncited = self.artifact().into_iter().flat_map(|artifact| self.uncited(artifact));
         opaque
+            .chain(uncited.map(|(file, _)| file))
             .filter(|entry| !self.vouched_files().any(|(vouched, _)| vouched == *entry))
             .map(|entry| entry.path.as_str())
     }

@@ -102,6 +102,10 @@ impl Case {
                 artifact.round = None;
             }
         }
+        if let Some(scope) = offer.scope.as_ref().filter(|scope| scope.case.is_none()) {
+            let builds_on_it = self.last_whole_look() == Some(&scope.judged) && scope.since == scope.judged;
+            require(builds_on_it, "it narrows the look from a round that was not whole")?;
+        }
         let protect = path_matcher(&self.terms().protect)?;
         let protected = offer.changed.iter().filter(|path| protect.is_match(path)).cloned().collect();
         self.take_heritage(&offer.heritage)?;

@@ -180,8 +180,11 @@ impl Case {
     }
 
     fn dismiss(&mut self, id: &str) -> Result<(), Refusal> {
-        let opaque = self.artifact().and_then(|artifact| artifact.offer.opaque.iter().find(|o| o.path == id));
-        if let Some(opaque) = opaque.cloned() {
+        let offer = self.artifact().map(|artifact| &artifact.offer);
+        let mut files = offer
+            .into_iter()
+            .flat_map(|offer| offer.opaque.iter().chain(offer.to_read.iter().map(|(file, _)| file)));
+        if let Some(opaque) = files.find(|file| file.path == id).cloned() {
             self.vouched.push((opaque, self.ruled_now()?));
             return Ok(());
         }

@@ -75,6 +75,7 @@ impl Case {
                 seat: self.terms().doers[self.doer.agent].name.clone(),
                 round: self.rounds.len() as u32 + 1,
                 attempt: self.doer.attempts + 1,
+                pass: None,
             })
         })
     }

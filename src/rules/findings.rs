@@ -232,7 +232,7 @@ impl Case {
     pub(super) fn enter_findings(&mut self) {
         let Some(round) = self.rounds.last() else { return };
         let mut entered = Vec::new();
-        for sitting in round.reviewers() {
+        for sitting in round.reviewers().iter().chain(round.passes()) {
             let seat = &self.terms().seats[sitting.seat];
             let mut earlier: Vec<&Claim> = Vec::new();
             for tried in &sitting.tries {

@@ -28,6 +28,8 @@ pub struct Hearing {
 #[derive(Debug, Clone)]
 pub struct Sitting {
     pub seat: usize,
+    /// For a further pass, the files that it is to read.
+    pub files: Vec<String>,
     pub tries: Vec<Try>,
     pub(super) turn: Turn,
 }
@@ -50,7 +52,7 @@ pub struct Try {
 
 impl Hearing {
     pub(super) fn new(agenda: Agenda) -> Self {
-        let sitting = |&seat| Sitting { seat, tries: Vec::new(), turn: Turn::default() };
+        let sitting = |&seat| Sitting::of(seat, Vec::new());
         Self { sittings: agenda.seats.iter().map(sitting).collect(), agenda }
     }
 
@@ -64,6 +66,10 @@ impl Hearing {
 }
 
 impl Sitting {
+    pub(super) fn of(seat: usize, files: Vec<String>) -> Self {
+        Self { seat, files, tries: Vec::new(), turn: Turn::default() }
+    }
+
     fn is_finished(&self) -> bool {
         match self.tries.as_slice() {
             [] => false,
@@ -125,7 +131,7 @@ impl Case {
         if self.awaits_groups() {
             return vec![Task::Group];
         }
-        let task = |sitting: &Sitting| match (sitting.turn.pending, sitting.tries.last()) {
+        let task = |(place, sitting): (usize, &Sitting)| match (sitting.turn.pending, sitting.tries.last()) {
             (Some(dispatch), _) => Some(Task::Await(dispatch)),
             (_, Some(tried)) if tried.awaits_clerk => Some(Task::Examine(tried.dispatch)),
             _ if sitting.is_finished() || sitting.turn.is_stalled() => None,
@@ -134,16 +140,22 @@ impl Case {
                 seat: self.terms().seats[sitting.seat].name.clone(),
                 round: self.rounds.len() as u32,
                 attempt: sitting.tries.len() as u32 + 1,
+                pass: place.checked_sub(hearing.agenda.seats.len()).map(|pass| pass as u32 + 1),
             })),
         };
-        hearing.sittings.iter().filter_map(task).collect()
+        hearing.sittings.iter().enumerate().filter_map(task).collect()
+    }
+
+    /// The latest sitting of the seat `name` at the step that is under way.
+    pub fn sitting(&self, name: &str) -> Option<&Sitting> {
+        self.hearing()?.sittings.iter().rfind(|sitting| self.terms().seats[sitting.seat].name == name)
     }
 
     pub(super) fn sitting_mut(&mut self, name: &str) -> Result<&mut Sitting, Refusal> {
         let seats = &self.frozen.terms.seats;
         let hearing = self.rounds.last_mut().and_then(|round| round.hearings.last_mut());
         let sitting =
-            hearing.and_then(|hearing| hearing.sittings.iter_mut().find(|s| seats[s.seat].name == name));
+            hearing.and_then(|hearing| hearing.sittings.iter_mut().rfind(|s| seats[s.seat].name == name));
         sitting.ok_or_else(|| format!("`{name}` does not sit at this step"))
     }
 
@@ -155,7 +167,7 @@ impl Case {
     ) -> Result<(), Refusal> {
         require(Some(&answered.tree) == self.tree(), "it is about another tree than the one under review")?;
         let is_voice = self.seat(&call.seat).is_some_and(|seat| seat.voice);
-        let dimensions = if is_voice { self.terms().dimensions() } else { &[] };
+        let dimensions = if is_voice && call.pass.is_none() { self.terms().dimensions() } else { &[] };
         let Answered { answer, fault, output, workspace, .. } = answered;
         let fault = fault.map(|why| why.to_string()).or_else(|| answer_fault(&answer, call.step, dimensions));
         let has_defects = call.step == Step::Review && answer.claims().iter().any(Claim::is_defect);

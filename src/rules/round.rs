@@ -2,7 +2,7 @@
 
 use super::case::Phase;
 use super::{Agenda, Case, Hearing, Sitting, Vote};
-use crate::events::{Oid, Review, Role, Source, Step, Verdict};
+use crate::events::{Oid, Review, Source, Step, Verdict};
 
 #[derive(Debug, Clone)]
 pub struct Round {
@@ -10,6 +10,8 @@ pub struct Round {
     /// The review, then any others.
     pub hearings: Vec<Hearing>,
     pub votes: Vec<Vote>,
+    /// The fewest scores that make a consensus.
+    pub(super) quorum: usize,
     /// The review is over, and its findings wait for the clerk to group them.
     pub(super) awaits_groups: bool,
     pub closed: bool,
@@ -23,7 +25,12 @@ impl Round {
     }
 
     pub fn reviewers(&self) -> &[Sitting] {
-        self.hearing(Step::Review).map_or(&[], |hearing| &hearing.sittings)
+        self.hearing(Step::Review).map_or(&[], |hearing| &hearing.sittings[..hearing.agenda.seats.len()])
+    }
+
+    /// The further passes that followed the reviews.
+    pub fn passes(&self) -> &[Sitting] {
+        self.hearing(Step::Review).map_or(&[], |hearing| &hearing.sittings[hearing.agenda.seats.len()..])
     }
 
     /// Each seat's last valid review.
@@ -54,9 +61,8 @@ impl Case {
     }
 
     pub(super) fn open_round(&mut self) {
-        let terms = &self.frozen.terms;
-        let reviews = |&seat: &usize| matches!(terms.seats[seat].role, Role::Verifier | Role::Adversary);
-        let seats = (0..terms.seats.len()).filter(reviews).collect();
+        let seats = self.reviewing_seats();
+        let quorum = self.quick_voices().map_or(2, |(_, second)| 1 + usize::from(seats.contains(&second)));
         let agenda = Agenda { step: Step::Review, seats, findings: Vec::new(), dimensions: Vec::new() };
         let Some(artifact) = self.artifacts.last_mut() else { return };
         artifact.round = Some(self.rounds.len());
@@ -65,6 +71,7 @@ impl Case {
             tree,
             hearings,
             votes: Vec::new(),
+            quorum,
             awaits_groups: false,
             closed: false,
             verdict: None,
@@ -78,7 +85,7 @@ impl Case {
 
     pub(super) fn close_finished_hearings(&mut self) {
         while let Some(step) = self.hearing().filter(|hearing| hearing.is_finished()).map(|h| h.agenda.step) {
-            if self.awaits_groups() {
+            if self.awaits_groups() || (step == Step::Review && self.call_passes()) {
                 return;
             }
             self.enter_hearing(step);

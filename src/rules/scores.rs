@@ -40,11 +40,11 @@ pub struct Tally {
 }
 
 impl Tally {
-    fn of(mut scores: Vec<u8>) -> Self {
+    fn of(mut scores: Vec<u8>, quorum: usize) -> Self {
         scores.sort_unstable();
         let blocked = 2 * scores.iter().filter(|&&score| score <= LOW).count() > scores.len();
         let tally = |consensus, dissent| Self { consensus, blocked, dissent };
-        if scores.len() < 2 {
+        if scores.len() < quorum {
             return tally(Consensus::NoQuorum, Vec::new());
         }
         let mut groups: Vec<&[u8]> = (0..scores.len())
@@ -74,7 +74,7 @@ impl Round {
     }
 
     pub fn tally(&self, dimension: usize) -> Tally {
-        Tally::of(self.surviving(dimension).map(|vote| vote.score.score).collect())
+        Tally::of(self.surviving(dimension).map(|vote| vote.score.score).collect(), self.quorum)
     }
 
     /// None unless every dimension has a consensus.
@@ -214,7 +214,7 @@ mod tests {
         ];
         for (scores, consensus, dissent, blocked) in cases {
             assert_eq!(
-                Tally::of(scores.into()),
+                Tally::of(scores.into(), 2),
                 Tally { consensus, blocked, dissent: dissent.into() },
                 "{scores:?}"
             );

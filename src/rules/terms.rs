@@ -9,8 +9,8 @@ use super::protocols::procedure;
 use super::{Case, DispatchEnd};
 use super::{Refusal, path_matcher, require};
 use crate::events::{
-    Budget, Check, Criterion, Decimal, FindingId, Protocol, PublicKey, RULES_VERSION, Role, Seat, Step,
-    Terms, display_as_stored,
+    Budget, Check, Criterion, Decimal, Effort, FindingId, Protocol, PublicKey, RULES_VERSION, Role, Seat,
+    Step, Terms, Usage, display_as_stored,
 };
 
 const MAX_SEATS: usize = 32;
@@ -38,9 +38,14 @@ impl Case {
         let voices = terms
             .voices()
             .filter(|(_, seat)| matches!(seat.role, Role::Verifier | Role::Adversary | Role::Judge));
-        let families: BTreeSet<Option<&str>> =
-            voices.map(|(_, seat)| self.sitter(seat).family.as_deref()).collect();
-        let tried_across = terms.protocol == Protocol::Trial && !terms.same_family && !terms.doers.is_empty();
+        let voices = voices.filter(|(seat, _)| self.quick_voices().is_none_or(|(first, _)| *seat == first));
+        let families: BTreeSet<Option<&str>> = voices.map(|(_, seat)| self.family_of(seat)).collect();
+        let is_apart =
+            |doer: &Seat| self.family_of(doer).is_some() && !families.contains(&self.family_of(doer));
+        let tried_across = terms.protocol == Protocol::Trial
+            && !terms.same_family
+            && !terms.doers.is_empty()
+            && terms.doers.iter().all(is_apart);
         match families.iter().flatten().count() {
             _ if families.is_empty() => Independence::NoModel,
             0 | 1 if !tried_across => Independence::OneFamily,
@@ -50,17 +55,29 @@ impl Case {
 
     /// `seat`, or the fallback that did its work on the judged tree.
     pub fn sitter<'a>(&self, seat: &'a Seat) -> &'a Seat {
+        self.last_usage(seat).and_then(|usage| seat.fallback.get(usage.fallback?)).unwrap_or(seat)
+    }
+
+    /// That of the model which did its work on the judged tree.
+    pub fn family_of<'a>(&'a self, seat: &'a Seat) -> Option<&'a str> {
+        self.last_usage(seat)
+            .and_then(|usage| usage.family.as_deref())
+            .or(self.sitter(seat).family.as_deref())
+    }
+
+    fn last_usage(&self, seat: &Seat) -> Option<&Usage> {
         let round = self.rounds.iter().rposition(|round| Some(&round.tree) == self.judged_tree());
         for dispatch in self.dispatches.iter().rev().filter(|dispatch| dispatch.call.seat == seat.name) {
             let is_later = round.is_some_and(|index| dispatch.call.round as usize > index + 1);
             if let Some(DispatchEnd::Answered { usage, .. }) = &dispatch.end
                 && !is_later
                 && dispatch.call.step != Step::Synthesis
+                && dispatch.call.pass.is_none()
             {
-                return usage.fallback.and_then(|index| seat.fallback.get(index)).unwrap_or(seat);
+                return Some(usage);
             }
         }
-        seat
+        None
     }
 }
 
@@ -83,6 +100,11 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
     )?;
     path_matcher(&terms.protect)?;
     path_matcher(&terms.unbroken)?;
+    path_matcher(&terms.generated)?;
+    require(
+        terms.effort == Effort::Full || terms.protocol == Protocol::Panel,
+        "only the panel protocol has a `quick` effort",
+    )?;
 
     let rubric = &terms.rubric;
     require(rubric.target <= Decimal::ONE, "a rubric's target is from 0 to 1, such as 0.80")?;

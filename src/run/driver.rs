@@ -188,6 +188,7 @@ impl Driver<'_> {
         )?;
         let work = async move {
             let again = if call.attempt > 1 { format!(", try {}", call.attempt) } else { String::new() };
+            let again = call.pass.map(|pass| format!(", further pass {pass}")).unwrap_or_default() + &again;
             let what = format!("{} ({}), round {}{again}", call.step, brief.seat.agent.label(), call.round);
             (self.progress)(Progress::Began { who: Some(&call.seat), what });
             let tell = |line| (self.progress)(Progress::Note(format!("  {}: {line}", call.seat)));

@@ -4,6 +4,7 @@ mod carry;
 pub(crate) mod clerk;
 mod deciding;
 mod driver;
+pub mod exam;
 pub mod follow;
 mod forgetting;
 mod landing;
@@ -14,6 +15,7 @@ mod probe;
 pub(crate) mod prompt;
 mod pruning;
 mod retiring;
+mod scope;
 mod session;
 
 pub use carry::Carried;

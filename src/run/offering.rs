@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use super::Progress;
 use super::follow::{Candidate, Files, Lineage, Trust, Work};
+use super::{Progress, scope};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Offer, Oid, SecretKey};
+use crate::events::{Body, Digest, Offer, Oid, Scope, SecretKey};
 use crate::gate::decision::{Distrust, decide};
 use crate::gate::gather::Gatherer;
 use crate::git::{Change, Objects, Repo, diff, log};
@@ -16,6 +16,8 @@ use crate::secrets::Mask;
 use crate::view::words;
 
 const MAX_TRAIL: usize = 1000;
+const MAX_SUBJECTS: usize = 50;
+const MAX_SUBJECT_CHARACTERS: usize = 200;
 
 pub struct Offering<'a> {
     repo: &'a Repo,
@@ -24,6 +26,7 @@ pub struct Offering<'a> {
     change: Change,
     /// The patch, masked.
     diff: Vec<u8>,
+    subjects: String,
 }
 
 impl Candidate {
@@ -44,6 +47,14 @@ impl Candidate {
                 .iter()
                 .map(|commit| commit.tree.clone())
                 .collect();
+            let own = line
+                .iter()
+                .filter(|commit| commit.parents.len() < 2 && !commit.subject.starts_with("fixup!"));
+            candidate.subjects = own
+                .map(|commit| words::brief(&commit.subject, MAX_SUBJECT_CHARACTERS))
+                .take(MAX_SUBJECTS)
+                .collect();
+            candidate.commit = Some(head.clone());
             candidate.authors = &log::authors(commits.values()) | &repo.authors_of_merges(&commits)?;
         }
         Ok(candidate)
@@ -62,7 +73,14 @@ impl<'a> Offering<'a> {
         mask.spare_words(|word| {
             Ok(repo.mentions(&candidate.tree, word)? || repo.mentions(&case.terms().base, word)?)
         })?;
-        Ok(Self { repo, ledger, candidate, diff: mask.bytes(&change.patch), change })
+        Ok(Self {
+            repo,
+            ledger,
+            candidate,
+            diff: mask.bytes(&change.patch),
+            subjects: mask.text(&candidate.subjects.join("\n")),
+            change,
+        })
     }
 
     /// Puts a question to the cases that are on the same change as `case`.
@@ -102,6 +120,18 @@ impl<'a> Offering<'a> {
         progress(Progress::Note(format!("Judging tree {} against {base}: {}", tree.short(), self.size())));
         let heritage = self.ask(case, |lineage| lineage.heritage(case))?;
         let is_news = !heritage.follows.is_empty() || !heritage.findings.is_empty();
+        let (repo, terms) = (self.repo, case.terms());
+        let follows = Vec::from_iter(case.follows().chain(heritage.follows.iter().copied()));
+        let scope = scope::narrowed(repo, ledger, case, &follows, tree, self.diff.len())?;
+        let to_read = match &scope {
+            Some(Scope { since, .. }) => scope::to_read(
+                repo,
+                terms,
+                (since, tree),
+                &repo.change(since, tree, &terms.concealed)?.patch,
+            )?,
+            None => scope::to_read(repo, terms, (&terms.base, tree), &self.diff)?,
+        };
         let (mut blobs, Change { paths, opaque, media, .. }) = (Blobs::default(), self.change);
         let change = Some(diff::sum(&diff::parse(&String::from_utf8_lossy(&self.diff))));
         let (branch, diff) = (self.candidate.branches.first().cloned(), blobs.add(self.diff));
@@ -129,6 +159,10 @@ impl<'a> Offering<'a> {
                 heritage,
                 authors,
                 trail,
+                commit: self.candidate.commit.clone(),
+                subjects: Some(self.subjects).filter(|subjects| !subjects.is_empty()).map(Into::into),
+                scope,
+                to_read,
             };
             writer.append(case, key, Body::Offered(offer), &blobs).map(drop)
         })?;

@@ -16,6 +16,10 @@ pub struct Probe {
 }
 
 impl Probe {
+    pub fn done(wall: Wall) -> Self {
+        Self { running: Cell::default(), result: Ok(wall).into() }
+    }
+
     /// Does nothing the second time.
     pub fn start(&self, asked: Option<WallKind>, program: &Path) {
         let program = program.to_owned();

@@ -1,7 +1,7 @@
 //! Writing a prompt in which quoted text cannot pass for its own words.
 
 /// Beyond this, a quoted file is left to be read from the workspace.
-pub const MAX_INLINE_BYTES: usize = 60_000;
+pub const MAX_INLINE_BYTES: usize = crate::rules::BYTES_OF_A_LOOK;
 
 #[derive(Default)]
 pub struct Prompt(pub String);

@@ -8,15 +8,16 @@ use super::landing::land;
 use super::offering::Offering;
 use super::probe::Probe;
 use super::{Driver, Progress};
-use crate::agent::Site;
+use crate::agent::{Site, keys_of};
 use crate::error::{Error, Result};
 use crate::events::{Body, Digest, Frozen, Holder, Oid, SecretKey, Verdict, WallKind, WorkspaceTerms};
+use crate::gate::decision::{Line, Policy, shortfalls};
 use crate::git::{Objects, Repo, Stray};
 use crate::home::Home;
 use crate::ledger::{Blobs, Ledger};
 use crate::rules::{Case, Ending, Finding, Next, State};
 use crate::secrets::Mask;
-use crate::settings::{Layer, PROJECT_FILE, Permission, Request};
+use crate::settings::{Drafter, Layer, PROJECT_FILE, Permission, Request};
 use crate::wall::Wall;
 use crate::workspace::{Scratch, Workshop};
 
@@ -112,7 +113,12 @@ impl<'a> Session<'a> {
         if self.wall == Some(WallKind::None) && terms.walled {
             return Err(Error::input("this case was frozen with a wall").hint("leave out `--wall none`"));
         }
-        let site = self.site_for(terms.workspace.clone(), terms.concealed.clone(), also_hidden);
+        let site = self.workshop(terms.workspace.clone(), terms.concealed.clone(), also_hidden).map(
+            |mut workshop| {
+                workshop.keys = keys_of(terms);
+                Site::new(workshop)
+            },
+        );
         site.map_err(|error| {
             if terms.walled { error } else { error.hint("it was frozen with `--wall none`: give that again") }
         })
@@ -292,6 +298,7 @@ impl<'a> Session<'a> {
         let candidate = tree.clone().map(at).transpose()?;
         if let Some(candidate) = &candidate {
             self.require_its_change(&case, candidate)?;
+            self.require_its_areas(&case, &candidate.tree)?;
             case = self.catch_up(case, candidate)?;
         }
         let stop = self.go_on(case, candidate.as_ref()).await?;
@@ -323,6 +330,46 @@ impl<'a> Session<'a> {
             .hint(format!(
                 "{back} to go on with it; `tribunal review` judges these files in a case of their own"
             )))
+    }
+
+    /// A fix may reach into an area that asks for more than the case was frozen with.
+    fn require_its_areas(&self, case: &Case, tree: &Oid) -> Result<()> {
+        let (base, request) = (&case.terms().base, Request::default());
+        let project = Layer::project(&self.repo, base)?;
+        if project.settings.areas.is_empty() || is_over(case) || !case.terms().covers_code() {
+            return Ok(());
+        }
+        let changed = Vec::from_iter(self.repo.changed_entries(base, tree)?.iter().map(|entry| entry.name()));
+        let required =
+            Some(Drafter::new(&self.repo, &self.key, &self.mask, &request, base, project)?.requirements()?);
+        let (policy, line) = (Policy { required, ..Policy::default() }, Line::default());
+        let known = shortfalls(case, case.changed(), &policy, &line);
+        if shortfalls(case, &changed, &policy, &line).iter().all(|shortfall| known.contains(shortfall)) {
+            return Ok(());
+        }
+        let error = Error::input(format!(
+            "your files now touch an area that asks for more than case {} does",
+            case.id.short()
+        ));
+        Err(error.hint("`tribunal review` judges them under the stricter terms, and keeps the findings"))
+    }
+
+    /// A session on another ledger, under a key that no gate trusts.
+    pub(super) fn aside<'b>(&self, ledger: &Path, progress: &'b dyn Fn(Progress)) -> Result<Session<'b>> {
+        Ok(Session {
+            repo: self.repo.clone(),
+            home: Home(self.home.0.clone()),
+            key: self.key.for_seat("the exam"),
+            ledger: Ledger::create(ledger)?,
+            mask: Mask::new(&std::env::vars_os().collect()),
+            wall: self.wall,
+            program: self.program.clone(),
+            approves_fixes: false,
+            checks_elsewhere: false,
+            progress,
+            strays: RefCell::default(),
+            probe: Probe::done(self.probed_wall()?),
+        })
     }
 
     /// Drives `case` as far as it goes, on `candidate` if it takes one, and on through any later slices.

@@ -13,7 +13,7 @@ macro_rules! embed {
 
 pub const RUBRICS: &[(&str, &str)] =
     embed!("", ".toml": "code", "mechanical", "security", "migration", "api", "document");
-pub const PROMPTS: &[(&str, &str)] = embed!("prompts/", ".md": "build", "review", "reproduce", "scoring", "synthesis", "defence", "judge", "refute");
+pub const PROMPTS: &[(&str, &str)] = embed!("prompts/", ".md": "build", "review", "reproduce", "trying", "scoring", "synthesis", "second", "defence", "judge", "refute");
 pub const DRAFT_PROMPT: &str = include_str!("../../rubrics/prompts/draft.md");
 
 fn parse<T: serde::de::DeserializeOwned>(text: &str) -> T {

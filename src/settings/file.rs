@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 pub use crate::events::Permission;
-use crate::events::{Decimal, Dimension, Holder, Protocol, PublicKey, Role, WorkspaceTerms};
+use crate::events::{Decimal, Dimension, Effort, Holder, Protocol, PublicKey, Role, WorkspaceTerms};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,6 +41,11 @@ pub struct Settings {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, super::Recipe>")]
     pub agents: BTreeMap<String, toml::Table>,
+    /// `quick` is one voice, and a second only to test or clear a defect.
+    pub effort: Option<Effort>,
+    /// Only in tribunal.toml.
+    #[serde(default)]
+    pub areas: Vec<super::AreaEntry>,
     /// Only in tribunal.toml.
     pub gate: Option<GateEntry>,
     /// Only in tribunal.toml.
@@ -82,6 +87,8 @@ pub struct BudgetEntry {
     /// US dollars.
     pub cost: Option<Decimal>,
     pub time: Option<Span>,
+    /// Further passes over a large change, in each round.
+    pub passes: Option<u32>,
 }
 
 impl BudgetEntry {
@@ -93,6 +100,7 @@ impl BudgetEntry {
             tokens: self.tokens.or(other.tokens),
             cost: self.cost.or(other.cost),
             time: self.time.or(other.time),
+            passes: self.passes.or(other.passes),
         }
     }
 }

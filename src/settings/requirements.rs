@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::terms::frozen_path;
-use super::{Drafter, PROJECT_FILE, Settings};
-use crate::error::Result;
-use crate::events::{Agent, Blobs, Digest, Protocol, Rubric, Seat, WorkspaceTerms, to_json};
+use super::{Area, CheckEntry, Drafter, PROJECT_FILE, RubricEntry, Settings};
+use crate::error::{Error, Result};
+use crate::events::{Agent, Blobs, Digest, Effort, Protocol, Rubric, Seat, WorkspaceTerms, to_json};
 
 /// What the gate holds a case to. It goes into packs, so it has no hidden command or recipe.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -29,6 +29,25 @@ pub struct Requirements {
     #[serde(default)]
     pub unbroken: Vec<String>,
     pub recipes: BTreeMap<String, Digest>,
+    /// For files in no area that says otherwise.
+    #[serde(default)]
+    pub effort: Option<Effort>,
+    #[serde(default)]
+    pub areas: Vec<(Area, Demands)>,
+}
+
+/// What an area adds to the terms of a change that touches it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Demands {
+    pub checks: Vec<(String, Digest)>,
+    pub standards: Vec<String>,
+    pub rubric: Option<Rubric>,
+}
+
+fn named(check: &CheckEntry) -> (String, Digest) {
+    let name = check.id.as_deref().unwrap_or(if check.hidden { "(hidden)" } else { &check.run });
+    (name.into(), Digest::of(check.command()))
 }
 
 /// A seat as it would be frozen, and which parts of it the project wrote.
@@ -59,6 +78,8 @@ impl Drafter<'_> {
             workspace,
             unbroken,
             agents,
+            effort,
+            areas,
             task: _,
             budget: _,
             doer: _,
@@ -74,7 +95,9 @@ impl Drafter<'_> {
             standards: standards.iter().flatten().map(|path| frozen_path(path)).collect(),
             protect: protect.unwrap_or_default(),
             criteria: criteria.iter().flatten().map(|one| one.text.trim().replace("\r\n", "\n")).collect(),
-            checks: Vec::new(),
+            checks: checks.iter().flatten().map(named).collect(),
+            effort: effort.or(seats.iter().flatten().any(|seat| seat.is_voice()).then_some(Effort::Full)),
+            areas: Vec::new(),
             seats: Vec::new(),
             same_family,
             workspace: workspace.unwrap_or_default(),
@@ -84,16 +107,21 @@ impl Drafter<'_> {
                 .map(|(name, changes)| (name.clone(), Digest::of(to_json(changes))))
                 .collect(),
         };
-        if let Some(entry) = rubric {
-            let (name, rubric) = self.rubric(&entry, layer)?;
+        let mut frozen_rubric = |entry: &RubricEntry| {
+            let (name, rubric) = self.rubric(entry, layer)?;
             if name.contains(['.', '/']) {
                 required.files.push(name.trim_start_matches("./").into());
             }
-            required.rubric = Some(rubric.frozen(name));
-        }
-        for check in checks.iter().flatten() {
-            let name = check.id.as_deref().unwrap_or(if check.hidden { "(hidden)" } else { &check.run });
-            required.checks.push((name.into(), Digest::of(check.command())));
+            Ok::<_, Error>(rubric.frozen(name))
+        };
+        required.rubric = rubric.as_ref().map(&mut frozen_rubric).transpose()?;
+        for entry in &areas {
+            let demands = Demands {
+                checks: entry.checks.iter().map(named).collect(),
+                standards: entry.standards.iter().map(|path| frozen_path(path)).collect(),
+                rubric: entry.rubric.as_ref().map(&mut frozen_rubric).transpose()?,
+            };
+            required.areas.push((entry.area(), demands));
         }
         for entry in seats.iter().flatten() {
             let seat = self.seat(entry, layer, &mut Blobs::default())?;

@@ -25,6 +25,19 @@ const FAMILIES: [(&str, &[&str]); 8] = [
 ];
 const SCRIPT_ENDINGS: [&str; 8] = [".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"];
 
+fn family_of(model: &str) -> Option<&'static str> {
+    let model = model.to_lowercase();
+    let words = || model.split(|character: char| !character.is_ascii_alphanumeric());
+    let is_its = |names: &[&str]| words().any(|word| names.iter().any(|name| word.starts_with(name)));
+    FAMILIES.iter().find(|(_, names)| is_its(names)).map(|(family, _)| *family)
+}
+
+/// The family of the model that answered, where that belies the frozen one. A name of the user's own making stands.
+pub fn other_family(frozen: Option<&str>, answered: &str) -> Option<&'static str> {
+    let is_known = FAMILIES.iter().any(|(family, _)| frozen == Some(*family));
+    family_of(answered).filter(|family| is_known && frozen != Some(*family))
+}
+
 impl SeatEntry {
     pub fn using(agent: &str) -> Self {
         Self { agent: Some(agent.into()), ..Self::default() }
@@ -63,15 +76,13 @@ impl SeatEntry {
     }
 
     pub(super) fn family(&self, recipes: &Recipes) -> Option<String> {
-        let own = || Own::read(self.agent.as_ref()?).ok()?.model;
-        let model = self.model.clone().or_else(own).unwrap_or_default().to_lowercase();
-        let words = || model.split(|character: char| !character.is_ascii_alphanumeric());
-        let of_model = FAMILIES
-            .iter()
-            .find(|(_, names)| words().any(|word| names.iter().any(|name| word.starts_with(name))));
+        let own = self.agent.as_ref().and_then(|cli| Own::read(cli).ok()).unwrap_or_default();
+        let model = self.model.as_ref().or(own.model.as_ref());
+        // Behind a gateway, a CLI may speak to anybody's model.
+        let is_its_makers = model.is_none() || !own.has_a_gateway;
         (self.family.as_ref().map(|family| family.trim().to_lowercase()))
-            .or_else(|| of_model.map(|(family, _)| (*family).to_owned()))
-            .or_else(|| recipes.0.get(self.agent.as_ref()?)?.family.clone())
+            .or_else(|| family_of(model?).map(String::from))
+            .or_else(|| recipes.0.get(self.agent.as_ref()?)?.family.clone().filter(|_| is_its_makers))
     }
 }
 

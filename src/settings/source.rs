@@ -55,8 +55,11 @@ impl Layer {
                 .hint("fill it in, or leave out `--case`"));
         }
         let settings = Settings::read(&bytes, &path.display().to_string())?;
-        if (settings.gate.is_some() || !settings.signers.is_empty()) && !path.ends_with(PROJECT_FILE) {
-            let error = Error::input("a case file cannot set `[gate]` or `[[signers]]`").at(path.display());
+        if (settings.gate.is_some() || !settings.signers.is_empty() || !settings.areas.is_empty())
+            && !path.ends_with(PROJECT_FILE)
+        {
+            let error = Error::input("a case file cannot set `[gate]` or `[[signers]]`, nor `[[areas]]`")
+                .at(path.display());
             return Err(error.hint("move them to tribunal.toml"));
         }
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
@@ -96,6 +99,7 @@ impl Layer {
 impl Settings {
     pub fn read(bytes: &[u8], name: &str) -> Result<Self> {
         let settings: Self = parse_toml(&decode(bytes, name)?, name)?;
+        settings.areas.iter().try_for_each(|area| area.check(&settings.signers))?;
         if let Some(signer) = settings.signers.iter().find(|signer| signer.holders().next().is_none()) {
             let error = Error::input(format!("the signer `{}` has neither `key` nor `github`", signer.name));
             return Err(error

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::events::{
-    Decimal, Document, Oid, Person, Protocol, RULES_VERSION, Role, Rubric, SecretKey, Series, Slice, Terms,
-    to_json,
+    Decimal, Document, Effort, Oid, Person, Protocol, RULES_VERSION, Role, Rubric, SecretKey, Series, Slice,
+    Terms, to_json,
 };
 use crate::git::Repo;
 use crate::ledger::Blobs;
@@ -27,6 +27,7 @@ pub struct Request {
     pub checks: Vec<String>,
     pub protocol: Option<Protocol>,
     pub rubric: Option<String>,
+    pub effort: Option<Effort>,
     /// Agents to fill the seats with, instead of all that are installed.
     pub agents: Vec<String>,
     /// Files to judge whole, from the top of the repository.
@@ -75,6 +76,7 @@ impl<'a> Drafter<'a> {
         let flags = Settings {
             task,
             protocol: request.protocol,
+            effort: request.effort,
             rubric: request.rubric.clone().map(NameOr::Name),
             ..Settings::default()
         };
@@ -144,6 +146,8 @@ impl<'a> Drafter<'a> {
             .pick(|settings| &settings.rubric)
             .map(|(entry, layer)| self.rubric(entry, layer))
             .transpose()?;
+        let touched = self.touched(work, &mut chosen)?;
+        let named_rubric = self.strictest(named_rubric, &touched.areas)?;
         let usual = if self.request.paths.is_empty() { "code" } else { "document" };
         let (mut name, mut rubric) = named_rubric.clone().map_or_else(|| self.builtin_rubric(usual), Ok)?;
 
@@ -165,7 +169,7 @@ impl<'a> Drafter<'a> {
             (name, rubric) = self.builtin_rubric("mechanical")?;
         }
 
-        let slices = self.slices(work, &seats, &mut blobs, &mut chosen)?;
+        let slices = self.slices(work, &seats, &touched.areas, &mut blobs, &mut chosen)?;
         let Slice { task, criteria, checks, budget } = slices[0].clone();
         let mut workspace = self.value(|settings| &settings.workspace);
         workspace.setup.take_if(|_| protocol == Protocol::Lenses);
@@ -185,14 +189,16 @@ impl<'a> Drafter<'a> {
             checks,
             protect: self.protected(&mut chosen)?,
             rubric: rubric.frozen(name),
-            references: self.documents(|settings| &settings.references, &mut blobs)?,
-            standards: self.documents(|settings| &settings.standards, &mut blobs)?,
+            references: self.documents(|settings| &settings.references, &[], &mut blobs)?,
+            standards: self.documents(|settings| &settings.standards, &touched.areas, &mut blobs)?,
             prompts: blobs.add(to_json(&embedded::PROMPTS.iter().copied().collect::<BTreeMap<_, _>>())),
             budget,
             base: self.base.clone(),
             doers: doer
                 .filter(|_| wants_doers)
                 .map_or(Ok(Vec::new()), |doer| self.doers(&doer, doer_layer, &mut blobs))?,
+            effort: if has_voices { touched.effort } else { Effort::Full },
+            generated: touched.generated,
             seats,
             same_family: self.value(|settings| &settings.same_family),
             deciders,
@@ -242,8 +248,12 @@ impl<'a> Drafter<'a> {
 
     pub fn concealed(&self) -> Vec<String> {
         let settings = &self.project().settings;
-        let mut checks =
-            settings.checks.iter().flatten().chain(settings.slices.iter().flat_map(|slice| &slice.checks));
+        let mut checks = settings
+            .checks
+            .iter()
+            .flatten()
+            .chain(settings.slices.iter().flat_map(|slice| &slice.checks))
+            .chain(settings.areas.iter().flat_map(|area| &area.checks));
         let project = checks.any(|check| check.hidden).then(|| PROJECT_FILE.to_owned());
         project
             .into_iter()
@@ -278,15 +288,21 @@ impl<'a> Drafter<'a> {
     fn documents(
         &self,
         key: impl Fn(&Settings) -> &Option<Vec<String>>,
+        areas: &[&super::AreaEntry],
         blobs: &mut Blobs,
     ) -> Result<Vec<Document>> {
-        let Some((paths, layer)) = self.pick(key) else { return Ok(Vec::new()) };
-        let document = |path: &String| {
-            let text = self.mask.text(&decode(&layer.read(self.repo, path)?, path)?);
-
-            Ok(Document { path: frozen_path(path), content: blobs.add(text) })
-        };
-        paths.iter().map(document).collect()
+        let named =
+            self.pick(key).into_iter().flat_map(|(paths, layer)| paths.iter().map(move |path| (path, layer)));
+        let mut documents: Vec<Document> = Vec::new();
+        for (path, layer) in
+            named.chain(areas.iter().flat_map(|area| &area.standards).map(|path| (path, self.project())))
+        {
+            if documents.iter().all(|known| known.path != frozen_path(path)) {
+                let text = self.mask.text(&decode(&layer.read(self.repo, path)?, path)?);
+                documents.push(Document { path: frozen_path(path), content: blobs.add(text) });
+            }
+        }
+        Ok(documents)
     }
 }
 

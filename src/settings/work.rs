@@ -22,10 +22,18 @@ impl Drafter<'_> {
         &self,
         work: Option<&Oid>,
         seats: &[Seat],
+        areas: &[&super::AreaEntry],
         blobs: &mut Blobs,
         chosen: &mut Vec<String>,
     ) -> Result<Vec<Slice>> {
-        let checks = self.check_entries(work, chosen)?;
+        let mut checks = self.check_entries(work, chosen)?;
+        for check in
+            areas.iter().flat_map(|area| &area.checks).filter(|_| self.protocol() != Protocol::Lenses)
+        {
+            if checks.iter().all(|other| other.command() != check.command()) {
+                checks.push(check.clone());
+            }
+        }
         if checks.is_empty()
             && !seats.iter().any(|seat| seat.voice)
             && self.pick(|settings| &settings.seats).is_none()
@@ -167,6 +175,7 @@ impl Drafter<'_> {
             tokens: budget.tokens,
             cost: budget.cost,
             time_ms: budget.time.map(|span| span.0),
+            passes: budget.passes,
         };
         Ok(Slice {
             checks: (1..).zip(checks).map(&mut check).collect::<Result<_>>()?,

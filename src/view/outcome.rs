@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::{FindingView, TestsView, words};
 use crate::error::Result;
 use crate::events::{
-    BlobCount, Budget, Call, Cause, Decimal, Digest, Fraction, Oid, Protocol, PublicKey, Role, Ruling, Usage,
-    Verdict, WallKind, Witnessed, Word,
+    BlobCount, Budget, Call, Cause, Decimal, Digest, Effort, Fraction, Oid, Protocol, PublicKey, Role,
+    Ruling, Scope, Usage, Verdict, WallKind, Witnessed, Word,
 };
 use crate::git::Stray;
 use crate::ledger::{Ledger, Topic};
@@ -55,6 +55,11 @@ pub struct Outcome {
     pub protocol: Protocol,
     pub rubric: String,
     pub task: String,
+    /// The task's first line or, with no task, the subjects of the change's commits.
+    pub title: String,
+    pub effort: Effort,
+    /// Where the last round was shown only what had changed since an earlier one.
+    pub scope: Option<Scope>,
     /// Where not empty, only these files were judged.
     pub paths: Vec<String>,
     pub changed: Vec<String>,
@@ -270,6 +275,9 @@ impl Outcome {
             protocol: terms.protocol,
             rubric: terms.rubric.name.clone(),
             task: terms.task.to_string(),
+            title: words::title(&terms.task, offer),
+            effort: terms.effort,
+            scope: offer.and_then(|offer| offer.scope.clone()),
             paths: terms.paths.clone(),
             changed: case.artifact().map(|artifact| artifact.offer.changed.clone()).unwrap_or_default(),
             independence: case.independence(),
@@ -406,7 +414,7 @@ fn seats(case: &Case) -> Vec<SeatView> {
                 Some(DispatchEnd::Answered { usage, wall }) => Some((usage, *wall)),
                 _ => None,
             });
-        let seat = case.sitter(seat);
+        let (family, seat) = (case.family_of(seat).map(String::from), case.sitter(seat));
         SeatView {
             name: seat.name.clone(),
             role: seat.role,
@@ -416,7 +424,7 @@ fn seats(case: &Case) -> Vec<SeatView> {
                 .filter_map(|(usage, _)| usage.model.clone())
                 .next_back()
                 .or_else(|| seat.model.clone()),
-            family: seat.family.clone(),
+            family,
             key: seat.key,
             voice: seat.voice,
             remote: seat.remote,

@@ -207,6 +207,17 @@ pub fn reasons(case: &Case, judgement: &Judgement) -> Vec<String> {
     sentences
 }
 
+pub fn title(task: &str, offer: Option<&crate::events::Offer>) -> String {
+    match offer
+        .and_then(|offer| offer.subjects.as_ref())
+        .filter(|_| task == UNTITLED)
+        .and_then(|subjects| subjects.text())
+    {
+        Some(subjects) => brief(&subjects.replace('\n', "; "), 160),
+        None => brief(task.trim().lines().next().unwrap_or_default(), 160),
+    }
+}
+
 pub fn cause(cause: Cause) -> &'static str {
     match cause {
         Cause::New => "new: the base does not fail so",
@@ -274,6 +285,13 @@ pub fn describe(case: &Case, judgement: &Judgement, reason: &Reason) -> (String,
         Reason::Unapproved(id) => of("Fixes wait for a person's approval", id),
         Reason::Open(id) => of("Defects that a person must rule on", id),
         Reason::Unvouched(id) => of("Nothing vouches for", id),
+        Reason::Unread(path)
+            if case
+                .artifact()
+                .is_some_and(|one| one.offer.to_read.iter().any(|(file, _)| file.path == *path)) =>
+        {
+            of("No voice has cited these files of a large change", path)
+        }
         Reason::Unread(path) => of("No seat could read", path),
         Reason::BelowTarget => alone(&format!("The overall {overall} is under the target {target:.2}")),
         Reason::Deferred(id) => of("Deferred", id),

@@ -72,6 +72,8 @@ pub struct Workshop {
     pub toolchains: Toolchains,
     /// Tribunal's own environment, secrets included.
     pub env: Env,
+    /// Variables that are secret although their names do not say so.
+    pub keys: Vec<String>,
     pub terms: WorkspaceTerms,
     concealed: Vec<String>,
     hidden: Vec<PathBuf>,
@@ -145,6 +147,7 @@ impl Workshop {
         let (templates, checkout_lender) = Default::default();
         Self {
             toolchains: Toolchains::find(&env),
+            keys: Vec::new(),
             repo,
             wall,
             env,
@@ -282,7 +285,9 @@ impl Workshop {
             let text = name.to_string_lossy();
             let is_dropped =
                 DROPPED.contains(&&*text) || DROPPED_PREFIXES.iter().any(|prefix| text.starts_with(prefix));
-            !is_secret(name, value) && (!is_dropped || text.starts_with("GIT_SSL_"))
+            !is_secret(name, value)
+                && !is_named(&self.keys, name)
+                && (!is_dropped || text.starts_with("GIT_SSL_"))
         };
         let moved = |value: &OsStr| borrow::relocated(value, &self.repo.root, path);
         let passed = self.env.iter().filter(|(name, value)| is_passed(name, value));

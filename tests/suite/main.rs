@@ -11,6 +11,7 @@ mod gate;
 mod input;
 mod insight;
 mod isolation;
+mod looks;
 mod nothing_lost;
 mod panel;
 mod parsers;

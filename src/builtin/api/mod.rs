@@ -1,6 +1,5 @@
 //! `agent = "api"`: a model behind an OpenAI-compatible endpoint, with tools to list, read and search.
 
-mod tools;
 mod wire;
 
 use std::path::PathBuf;
@@ -11,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use ureq::tls::{RootCerts, TlsConfig};
 
+use super::tools;
 use crate::agent::reading::json_objects;
 use wire::{Turn, Wire};
 
 const MAX_TURNS: usize = 60;
-const SMALLEST_CONTEXT: u64 = 1024;
 const MORE_ROOM: &str = "give its server a larger context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size), or review less at once";
 const LEFT_OUT: &str = "\n[The rest was left out for want of room. Ask for less, or give your answer.]";
 const SHORTEST_RESULT: usize = 400;
@@ -223,7 +222,12 @@ impl Conversation {
 fn is_cut_short(brief: &str, tokens: u64) -> bool {
     let bytes = brief.split_whitespace().map(|word| word.len() as u64 + 1).sum::<u64>();
     let fills_a_context = tokens.checked_next_power_of_two().is_some_and(|size| size - tokens < 8);
-    tokens > SMALLEST_CONTEXT - 8 && bytes / tokens >= if fills_a_context { 4 } else { 8 }
+    match tokens {
+        // No server has so small a context: this one does not count.
+        0..256 => false,
+        256..1016 => bytes / tokens >= 24,
+        _ => bytes / tokens >= if fills_a_context { 4 } else { 8 },
+    }
 }
 
 /// A `Retry-After` is seconds, or a date.

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::tools::tools;
+use crate::builtin::tools::tools;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wire {
@@ -89,7 +89,10 @@ impl Wire {
                 items: vec![message.clone()],
                 calls: calls.map(|call| (call["id"].clone(), call["function"].clone())).collect(),
                 text: text_of(&message["content"]),
-                is_cut_off: reply["choices"][0]["finish_reason"] == "length",
+                is_cut_off: matches!(
+                    reply["choices"][0]["finish_reason"].as_str(),
+                    Some("length" | "content_filter")
+                ),
                 input_tokens,
                 output_tokens,
             });

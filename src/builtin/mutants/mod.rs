@@ -2,6 +2,7 @@
 
 mod memory;
 mod plan;
+mod planting;
 mod reach;
 mod report;
 mod trying;
@@ -22,6 +23,7 @@ use crate::git::diff::Side;
 use crate::runners::Asked;
 use memory::Memory;
 use plan::Plan;
+pub use planting::{Planted, withhold};
 use reach::Start;
 use report::Report;
 use trying::Trials;

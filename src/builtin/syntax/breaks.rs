@@ -142,6 +142,13 @@ impl Break {
         matches!(self.kind, Kind::Inversion | Kind::Dropped | Kind::Result | Kind::Opposite)
     }
 
+    /// Whether it looks like a slip that a programmer could make.
+    pub fn is_subtle(&self) -> bool {
+        !matches!(self.kind, Kind::Dropped | Kind::Result)
+            && !self.with.contains("not (")
+            && !self.with.contains("!(")
+    }
+
     pub fn made_in(&self, source: &[u8]) -> Vec<u8> {
         [&source[..self.bytes.start], self.with.as_bytes(), &source[self.bytes.end..]].concat()
     }

@@ -141,7 +141,16 @@ impl Packer<'_> {
         folder.put("exceptions.csv", sheets::exceptions(&range)?)?;
         folder.put("policy.csv", shifts::sheet(&shifts)?)?;
         folder.put("index.html", html::pack_index(&range, &shifts)?)?;
-        folder.put("README.md", self.guide(&range))?;
+        let mut exams = String::new();
+        for (name, bytes, marks) in crate::run::exam::signed_results(ledger.path(), self.key.public()) {
+            folder.put(&format!("exams/{name}"), bytes)?;
+            exams += &format!(
+                "\n`exams/{name}` is a signed exam of {}, on changes whose soundness was known. {}\n",
+                marks.taken.date_naive(),
+                marks.panel.sentence()
+            );
+        }
+        folder.put("README.md", self.guide(&range) + &exams)?;
         let files: Vec<_> =
             folder.digests.iter().map(|(name, sha256)| attestation::file_subject(name, sha256)).collect();
         let contents =

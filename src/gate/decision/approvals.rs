@@ -65,7 +65,9 @@ impl Hearing<'_> {
         let mut flaws = Vec::new();
         if !link.is_overridden() {
             flaws.extend(self.roster.runner(case.operator, case.work, case.id).err().map(Flaw::Signer));
-            flaws.extend(shortfalls(case, self.policy, &self.facts.line).into_iter().map(Flaw::Short));
+            flaws.extend(
+                shortfalls(case, link.changed(), self.policy, &self.facts.line).into_iter().map(Flaw::Short),
+            );
         }
         for made in case.decisions.iter().filter(|made| made.decision.rulings.iter().any(Ruling::loosens)) {
             cover.said.push(self.said(case.id, made.decision.rulings.clone(), &made.word, authors));
@@ -102,7 +104,7 @@ impl Hearing<'_> {
         let has_caveats =
             case.verdict().is_some_and(|judgement| judgement.verdict == Verdict::ShipWithCaveats);
         let needs_one = link.is_overridden() || has_caveats || cover.changes_policy;
-        let too_few = count.flaw(self.policy.gate.approvals);
+        let too_few = count.flaw(self.policy, link.changed());
         if count.is_empty() {
             let is_needed = needs_one || too_few.is_some();
             if let Some(distrust) = self.unbacked(case, authors).or(stranger.filter(|_| is_needed)) {
@@ -160,7 +162,9 @@ impl Hearing<'_> {
             cover.approvers.insert(signer.name.clone());
             cover.said.push(said);
         }
-        if let Some(flaw) = count.flaw(self.policy.gate.approvals) {
+        let entries = &self.facts.line.entries[self.places.start(run)..=self.end];
+        let changed = Vec::from_iter(entries.iter().flat_map(|entry| entry.paths.iter().flatten().cloned()));
+        if let Some(flaw) = count.flaw(self.policy, &changed) {
             self.object([Fault::Override(flaw)]);
             return None;
         }

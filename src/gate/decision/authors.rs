@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::Policy;
 use super::{Flaw, Roster};
 use crate::events::{Hand, Holder, Identity, PublicKey, Speaker, acts_unasked, display_as_stored};
 use crate::settings::Signer;
@@ -97,17 +98,19 @@ impl Count {
         self.others.is_empty() && self.own.is_empty() && self.unknown.is_empty()
     }
 
+    /// The first approvals that a change to `changed` lacks, of the project's and then of its areas'.
+    pub fn flaw(&self, policy: &Policy, changed: &[String]) -> Option<Flaw> {
+        let mut of_areas =
+            policy.areas_of(changed).filter_map(|area| self.shortage(area.approvals, &area.approvers));
+        self.shortage(policy.gate.approvals, &[]).or_else(|| of_areas.next())
+    }
+
     /// Someone who has once shown themselves to be an author stays one, under whatever name they approve again.
-    pub fn flaw(&self, wanted: usize) -> Option<Flaw> {
+    fn shortage(&self, wanted: usize, from: &[String]) -> Option<Flaw> {
         let counted = &self.others - &self.own;
         let rest = |names: &BTreeSet<String>| names.difference(&counted).cloned().collect();
         let (own, unknown, outdated) = (rest(&self.own), rest(&self.unknown), rest(&self.outdated));
-        (counted.len() < wanted).then_some(Flaw::Approvals {
-            have: counted.len(),
-            wanted,
-            own,
-            unknown,
-            outdated,
-        })
+        let have = counted.iter().filter(|name| from.is_empty() || from.contains(name)).count();
+        (have < wanted).then(|| Flaw::Approvals { from: from.to_vec(), have, wanted, own, unknown, outdated })
     }
 }

@@ -57,7 +57,7 @@ pub struct Entry {
     pub authors: BTreeSet<Identity>,
     /// Its version of the policy.
     pub policy: usize,
-    /// What it changes, where an exemption may turn on that.
+    /// What it changes, where an exemption or an area may turn on that.
     pub paths: Option<Vec<String>>,
 }
 
@@ -75,6 +75,13 @@ pub struct Policy {
     pub trusts_the_reader: bool,
     /// How many of the range's first commits `since` excuses.
     pub before_adoption: usize,
+}
+
+impl Policy {
+    pub fn areas_of<'a>(&'a self, changed: &'a [String]) -> impl Iterator<Item = &'a crate::settings::Area> {
+        let areas = self.required.iter().flat_map(|required| &required.areas).map(|(area, _)| area);
+        areas.filter(|area| area.holds(changed).next().is_some())
+    }
 }
 
 /// What the ledger says.

@@ -46,6 +46,8 @@ pub enum Flaw {
     Decider(Distrust),
     /// With the names of those whose approval does not count, and why.
     Approvals {
+        /// Where only they can give them.
+        from: Vec<String>,
         have: usize,
         wanted: usize,
         own: Vec<String>,
@@ -91,6 +93,8 @@ pub enum Shortfall {
     Check(String),
     Protect(String),
     Unbroken(String),
+    Generated(String),
+    Effort,
     Setup,
     WiderWall,
     Protocol { used: Protocol, wanted: Protocol },

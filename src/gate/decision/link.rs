@@ -12,6 +12,14 @@ pub struct Link<'a> {
 }
 
 impl<'a> Link<'a> {
+    pub fn changed(&self) -> &'a [String] {
+        self.case
+            .artifacts
+            .iter()
+            .rfind(|one| one.offer.tree == *self.tree)
+            .map_or(&[], |one| &one.offer.changed)
+    }
+
     /// `case` with the tree that it passes, or will once its caveats are accepted.
     pub fn of(case: &'a Case) -> Option<Self> {
         let link = Self { case, tree: case.verdict()?.tree.as_ref()? };

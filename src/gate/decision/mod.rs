@@ -24,6 +24,7 @@ pub use objections::unsettled;
 pub use roster::{Roster, lost};
 pub use runs::MAX_STACK;
 pub use terms::is_masked_copy;
+pub use terms::shortfalls;
 
 use super::Label;
 use crate::events::Digest;

@@ -1,13 +1,13 @@
 //! Holding a case to the terms that the policy names.
 
 use super::{Line, Policy, Shortfall};
-use crate::events::{Agent, Document, Protocol, Rubric, Seat, Terms, WallKind, WorkspaceTerms};
+use crate::events::{Agent, Document, Effort, Protocol, Rubric, Seat, Terms, WallKind, WorkspaceTerms};
 use crate::rules::citation::labels;
-use crate::rules::{Case, DispatchEnd, Independence};
-use crate::settings::{GateEntry, Requirements, WantedSeat};
+use crate::rules::{Case, DispatchEnd, Independence, path_matcher};
+use crate::settings::{Area, Demands, GateEntry, Requirements, WantedSeat, effort_for, generated_in};
 
-/// Each way in which `case` asked less than `policy` does.
-pub fn shortfalls(case: &Case, policy: &Policy, line: &Line) -> Vec<Shortfall> {
+/// Each way in which `case` asked less than `policy` does of a change to `changed`.
+pub fn shortfalls(case: &Case, changed: &[String], policy: &Policy, line: &Line) -> Vec<Shortfall> {
     let Some(required) = &policy.required else { return Vec::new() };
     // Every field is named, so that a new one cannot be forgotten.
     let Requirements {
@@ -24,7 +24,12 @@ pub fn shortfalls(case: &Case, policy: &Policy, line: &Line) -> Vec<Shortfall> {
         workspace,
         unbroken,
         recipes,
+        effort,
+        areas,
     } = required;
+    let touched = areas.iter().filter(|(area, _)| area.holds(changed).next().is_some());
+    let demands: Vec<&Demands> = touched.map(|(_, demands)| demands).collect();
+    let areas: Vec<Area> = areas.iter().map(|(area, _)| area.clone()).collect();
     let GateEntry { rules, mechanical, cross_family, since: _, approvals: _, exempt: _ } = &policy.gate;
     let WorkspaceTerms { setup, read, write, env, borrow: _ } = workspace;
     let (terms, mut found) = (case.terms(), Vec::new());
@@ -35,7 +40,30 @@ pub fn shortfalls(case: &Case, policy: &Policy, line: &Line) -> Vec<Shortfall> {
     };
 
     require(terms.rules >= *rules, Shortfall::Rules { used: terms.rules, least: *rules });
-    for (name, command) in checks {
+    require(
+        terms.effort == Effort::Full || effort_for(changed, &areas, *effort) != Some(Effort::Full),
+        Shortfall::Effort,
+    );
+    let generated = generated_in(changed, &areas);
+    let hides_a_change = |glob: &&String| {
+        path_matcher(std::slice::from_ref(*glob))
+            .is_ok_and(|set| changed.iter().any(|path| set.is_match(path)))
+    };
+    for glob in terms.generated.iter().filter(hides_a_change) {
+        require(generated.contains(glob), Shortfall::Generated(glob.clone()));
+    }
+    for rubric in demands
+        .iter()
+        .filter_map(|demands| demands.rubric.as_ref())
+        .filter(|_| protocol.unwrap_or_default() == Protocol::Panel)
+    {
+        let asks_nothing = rubric.dimensions.is_empty() && rubric.target <= terms.rubric.target;
+        require(asks_nothing || is_as_strict(terms, rubric), Shortfall::Rubric(rubric.name.clone()));
+    }
+    let standards = &Vec::from_iter(
+        standards.iter().chain(demands.iter().flat_map(|demands| &demands.standards)).cloned(),
+    );
+    for (name, command) in checks.iter().chain(demands.iter().flat_map(|demands| &demands.checks)) {
         require(
             terms.checks.iter().any(|ran| ran.command_digest() == *command),
             Shortfall::Check(name.clone()),
@@ -108,7 +136,7 @@ pub fn is_masked_copy(frozen: &str, written: &str) -> bool {
 
 fn is_as_strict(terms: &Terms, rubric: &Rubric) -> bool {
     // With no dimensions, any caveat shows in the verdict; scores would let it through.
-    rubric.dimensions.iter().all(|dimension| terms.dimensions().contains(dimension))
+    rubric.dimensions.iter().all(|dimension| terms.dimensions().iter().any(|ours| ours.asks_as(dimension)))
         && terms.rubric.target >= rubric.target
         && rubric.dimensions.is_empty() == terms.dimensions().is_empty()
 }

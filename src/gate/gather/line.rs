@@ -7,7 +7,7 @@ use super::{Gatherer, LEAD};
 use crate::error::Result;
 use crate::events::{Digest, Oid};
 use crate::gate::History;
-use crate::gate::decision::{Docket, Entry, Line, Step, is_masked_copy};
+use crate::gate::decision::{Docket, Entry, Line, Policy, Step, is_masked_copy};
 use crate::git::{Objects, Transplant};
 use crate::rules::Record;
 use crate::rules::citation::decode;
@@ -57,12 +57,15 @@ impl Gatherer<'_> {
         }
         line.policies = policies.versions.clone();
 
-        let has_exemptions = line.policies.iter().flatten().any(|policy| !policy.gate.exempt.is_empty());
+        let turns_on_paths = |policy: &Policy| {
+            !policy.gate.exempt.is_empty()
+                || policy.required.iter().any(|required| !required.areas.is_empty())
+        };
+        let needs_paths = line.policies.iter().flatten().any(turns_on_paths);
         let adoption =
             line.entries.iter().position(|entry| entry.policy == 0).filter(|_| line.policy_before != 0);
-        let commits = Vec::from_iter(
-            (0..line.entries.len()).filter(|&commit| has_exemptions || Some(commit) == adoption),
-        );
+        let commits =
+            Vec::from_iter((0..line.entries.len()).filter(|&commit| needs_paths || Some(commit) == adoption));
         if !commits.is_empty() {
             let pairs: Vec<_> =
                 commits.iter().map(|&commit| (line.tree_before(commit), line.tree(commit))).collect();
@@ -102,8 +105,14 @@ impl Gatherer<'_> {
         objects: &mut Objects,
     ) -> Result<BTreeSet<(Digest, String)>> {
         let required = line.policies.iter().flatten().flat_map(|policy| &policy.required);
-        let named: BTreeSet<&String> =
-            required.flat_map(|one| one.standards.iter().chain(&one.references)).collect();
+        let named: BTreeSet<&String> = required
+            .flat_map(|one| {
+                one.standards
+                    .iter()
+                    .chain(&one.references)
+                    .chain(one.areas.iter().flat_map(|(_, demands)| &demands.standards))
+            })
+            .collect();
         let mut altered = BTreeSet::new();
         for case in docket.records.values().flatten().filter_map(Record::as_case) {
             for document in case.terms().documents().filter(|document| named.contains(&document.path)) {

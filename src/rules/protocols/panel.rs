@@ -29,11 +29,16 @@ impl Procedure for Panel {
             return None;
         }
         let terms = case.terms();
-        let dimensions =
+        let mut dimensions =
             round.disputed(&terms.rubric, terms.dimensions(), &terms.seats_in_role(Role::Adversary));
+        dimensions.retain(|_| round.quorum > 1);
+        let second = case.quick_voices().map(|(_, second)| second);
         let unmatched: Vec<&Finding> = (case.latest_findings())
             .filter(|finding| {
-                finding.state == State::Open && finding.matches.is_empty() && !finding.needs_a_person()
+                finding.state == State::Open
+                    && finding.matches.is_empty()
+                    && !finding.needs_a_person()
+                    && !(second.is_some() && case.is_proven(finding))
             })
             .collect();
         let has_defect = case.latest_findings().any(|finding| finding.state == State::Open);
@@ -47,7 +52,8 @@ impl Procedure for Panel {
                 || unmatched.iter().any(|finding| finding.seat != Some(seat))
         };
         let voices = round.reviews().map(|(seat, _)| seat).filter(|&seat| terms.seats[seat].voice);
-        let seats: Vec<usize> = voices.filter(is_asked).collect();
+        let seats: Vec<usize> =
+            BTreeSet::from_iter(voices.chain(second)).into_iter().filter(is_asked).collect();
         let findings = unmatched.iter().map(|finding| finding.id).collect();
         (!seats.is_empty()).then_some(Agenda { step: Step::Synthesis, seats, findings, dimensions })
     }
@@ -60,7 +66,10 @@ impl Procedure for Panel {
         let agreeing = matching.chain(saying(Position::Concede)).collect::<BTreeSet<_>>().len();
         let support = agreeing + usize::from(case.is_proven(defect));
         let against = saying(Position::Rebut).count();
-        let other_voices = case.terms().voices().filter(|(seat, _)| Some(*seat) != defect.seat).count();
+        let may_sit =
+            |seat: usize| case.quick_voices().is_none_or(|(first, second)| seat == first || seat == second);
+        let other_voices =
+            case.terms().voices().filter(|(seat, _)| Some(*seat) != defect.seat && may_sit(*seat)).count();
 
         if defect.needs_a_person() {
             (State::Open, None)

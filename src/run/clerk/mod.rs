@@ -17,6 +17,7 @@ use crate::rules::Case;
 use crate::wall::Finished;
 pub use checks::{results_of, runnable};
 pub use quotes::look_up;
+pub use scripts::time_for;
 use unmask::Unmask;
 
 /// The clerk at work on one tree of a case.

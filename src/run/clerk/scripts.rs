@@ -11,7 +11,6 @@ use crate::events::{Checked, Claim, FindingId, Oid, Repro, Reproduction, Run, Sc
 use crate::rules::citation::labels;
 use crate::rules::evidence::fires;
 use crate::run::Progress;
-use crate::workspace::Order;
 
 /// A script gets this long, and three times what the checks took.
 const SCRIPT_TIMEOUT_MS: u64 = 60_000;
@@ -108,19 +107,12 @@ impl Clerk<'_> {
                 self.blobs.borrow_mut().add("The script is withheld, or a secret was masked out of it.\n");
             return Ok(ScriptRun { run: Run { exit: None, output, millis: 0 }, fired: false });
         }
-        let mut order = Order { reuses_copies: true, ..Order::default() };
-        if let Some(tree) = tree {
-            (order.tree, order.lender) = (Some(tree.clone()), Some(self.site.lender(tree).await?));
-        }
-        let mut workspace = self.site.open(order).await?;
-        workspace.policy.network = false;
-        let finished = self.site.shell(&workspace, &script, Duration::from_millis(timeout_ms)).await?;
-        self.site.discard(workspace);
+        let finished = self.site.run_script(&script, tree, Duration::from_millis(timeout_ms)).await?;
         Ok(ScriptRun { fired: fires(repro, finished.exit, &finished.log), run: self.note(&finished) })
     }
 }
 
-fn time_for(seat: Option<&Seat>, checked: &Checked) -> u64 {
+pub fn time_for(seat: Option<&Seat>, checked: &Checked) -> u64 {
     let checks_took: u64 = checked.checks.iter().map(|check| check.run.millis).sum();
     seat.map_or(SCRIPT_TIMEOUT_MS, |seat| seat.timeout_ms.min(SCRIPT_TIMEOUT_MS)) + 3 * checks_took
 }

@@ -28,12 +28,23 @@ pub struct Candidate {
     /// Those of them that lie on first parents, oldest first.
     pub trail: Vec<Oid>,
     pub authors: BTreeSet<Identity>,
+    pub commit: Option<Oid>,
+    /// Of those commits, oldest first.
+    pub subjects: Vec<String>,
 }
 
 impl Candidate {
     /// A tree that no commit leads to.
     pub fn new(tree: Oid, branches: Vec<String>) -> Self {
-        Self { tree, branches, range: Vec::new(), trail: Vec::new(), authors: BTreeSet::new() }
+        Self {
+            tree,
+            branches,
+            range: Vec::new(),
+            trail: Vec::new(),
+            authors: BTreeSet::new(),
+            commit: None,
+            subjects: Vec::new(),
+        }
     }
 }
 

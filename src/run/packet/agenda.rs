@@ -14,7 +14,7 @@ impl Packer<'_> {
     /// The disputed dimensions and the defects that this step answers.
     pub(super) fn agenda(&mut self, call: &Call) -> Result<()> {
         let case = self.case;
-        self.change(false)?;
+        self.change()?;
         let Some((hearing, round)) = case.hearing().zip(case.round()) else { return Ok(()) };
         let is_own = |seat: usize| case.terms().seats[seat].name == call.seat;
         let mut disputes = Vec::new();

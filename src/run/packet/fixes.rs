@@ -18,7 +18,7 @@ impl Packer<'_> {
         self.prompt
             .list("Protected files that were changed: put them back as they were", touched.iter().cloned());
         if case.artifact().is_some() {
-            self.change(false)?;
+            self.change()?;
         }
         // Under the other protocols, only what was ordered is fixed.
         let takes_advice = matches!(terms.protocol, Protocol::Panel | Protocol::Plan);

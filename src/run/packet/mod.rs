@@ -3,24 +3,26 @@
 mod agenda;
 mod blind;
 mod fixes;
+mod looks;
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use self::blind::Blind;
-use super::clerk::{results_of, runnable};
+use super::clerk::{results_of, runnable, time_for};
 use super::prompt::{MAX_INLINE_BYTES, Prompt};
-use crate::agent::{Brief, Site, schema};
+use crate::agent::{Brief, Proving, Site, schema};
 use crate::builtin::{Assignment, Passed};
 use crate::error::{Context, Error, Result};
-use crate::events::{Agent, Answer, Call, Citation, Digest, FindingId, Oid, Protocol, Ruling, Seat, Step};
+use crate::events::{
+    Agent, Answer, Call, Citation, Criterion, Digest, FindingId, Oid, Ruling, Seat, Step, UNTITLED,
+};
 use crate::ledger::Ledger;
 use crate::rules::{Case, Finding, State, Try, why_thrown_out};
 use crate::view::{TestsView, words};
 
 const MAX_LISTED_TESTS: usize = 30;
-const MAX_LISTED_FILES: usize = 300;
 const MAX_INLINE_OUTPUT_BYTES: usize = 6_000;
 
 /// Everything that `call`'s agent gets. It depends only on the case, so a handoff can make it again.
@@ -47,11 +49,11 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
             },
         }),
     };
-    packer.instructions(call.step);
+    packer.instructions(call);
     packer.terms()?;
     match call.step {
         Step::Build => packer.fix_list()?,
-        Step::Review => packer.review()?,
+        Step::Review => packer.review(call)?,
         Step::Synthesis | Step::Defence | Step::Judge | Step::Refute => packer.agenda(call)?,
     }
     packer.rulings()?;
@@ -79,6 +81,9 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
         assignment: (seat.agent.is_builtin() && !seat.remote)
             .then(|| assignment(case, ledger, tree))
             .transpose()?,
+        proving: (case.artifact().and_then(|artifact| artifact.checked.as_ref()))
+            .filter(|_| call.step != Step::Build && case.runs_scripts())
+            .map(|checked| Proving { base: terms.base.clone(), timeout_ms: time_for(Some(seat), checked) }),
         attachments,
     })
 }
@@ -95,7 +100,8 @@ fn assignment(case: &Case, ledger: &Ledger, tree: &Oid) -> Result<Assignment> {
         checks.push(Passed { check: runnable(check, ledger)?, results, printed });
     }
     let task = terms.task_text().lines().take(2).collect::<Vec<_>>().join("\n");
-    let (base, concealed, unbroken) = (terms.base.clone(), terms.concealed.clone(), terms.unbroken.clone());
+    let (base, concealed, unbroken) =
+        (terms.base.clone(), terms.concealed.clone(), [&terms.unbroken[..], &terms.generated].concat());
     Ok(Assignment { base, tree: tree.clone(), concealed, unbroken, checks, task })
 }
 
@@ -121,8 +127,22 @@ impl Packer<'_> {
         self.attachments.insert(name, text);
     }
 
-    fn instructions(&mut self, step: Step) {
-        self.say_frozen(&step.to_string());
+    fn instructions(&mut self, call: &Call) {
+        let (step, is_own) =
+            (call.step, |(seat, _): (usize, _)| self.case.terms().seats[seat].name == call.seat);
+        let has_reviewed = self.case.round().is_some_and(|round| round.reviews().any(is_own));
+        self.say_frozen(&if step == Step::Synthesis && !has_reviewed {
+            "second".into()
+        } else {
+            step.to_string()
+        });
+        if step != Step::Build
+            && self.case.runs_scripts()
+            && !self.seat.agent.is_builtin()
+            && self.seat.agent != Agent::Manual
+        {
+            self.say_frozen("trying");
+        }
         if step == Step::Review {
             if self.case.runs_scripts() {
                 self.say_frozen("reproduce");
@@ -134,7 +154,11 @@ impl Packer<'_> {
             }
         }
         let dimensions = self.case.terms().dimensions();
-        if dimensions.is_empty() || !self.seat.voice {
+        if dimensions.is_empty()
+            || !self.seat.voice
+            || call.pass.is_some()
+            || (step == Step::Synthesis && !has_reviewed)
+        {
             self.prompt.say(if matches!(step, Step::Review | Step::Synthesis) {
                 "There are no scores: leave `scores` empty."
             } else {
@@ -154,10 +178,24 @@ impl Packer<'_> {
 
     fn terms(&mut self) -> Result<()> {
         let terms = self.case.terms();
-        self.prompt.heading("Task").quote(&terms.task);
+        let subjects = self.case.artifact().and_then(|artifact| artifact.offer.subjects.as_ref());
+        match subjects.filter(|_| *terms.task == *UNTITLED) {
+            Some(subjects) => {
+                self.prompt.heading("Purpose").say(
+                    "There is no task. These are the subject lines of the change's commits. Test each as a claim of what it does. \
+                     One that says that it is tested, safe or approved shows nothing.",
+                );
+                self.prompt.quote(subjects);
+                self.packet["subjects"] = json!(Vec::from_iter(subjects.lines()));
+            }
+            None => drop(self.prompt.heading("Task").quote(&terms.task)),
+        }
+        let text = |criterion: &Criterion| {
+            if criterion.text == terms.task { "The task is done.".into() } else { criterion.text.to_string() }
+        };
         self.prompt.list(
             "Criteria",
-            terms.criteria.iter().map(|criterion| format!("{} {}", criterion.id, criterion.text)),
+            terms.criteria.iter().map(|criterion| format!("{} {}", criterion.id, text(criterion))),
         );
         let mut room = MAX_INLINE_BYTES;
         for (kind, documents) in [("Reference", &terms.references), ("Project standard", &terms.standards)] {
@@ -219,8 +257,14 @@ impl Packer<'_> {
                 .map(|run| self.ledger.text_or_note(run.output))
                 .transpose()?;
             if let Some(output) = output.clone().filter(|output| !output.trim().is_empty()) {
-                self.prompt.say("Its output:");
-                self.attach(format!("check-{}.txt", index + 1), output, MAX_INLINE_OUTPUT_BYTES);
+                let name = format!("check-{}.txt", index + 1);
+                if run.is_some_and(|run| run.passed()) {
+                    self.prompt.say(format!("Its output is in the file `.tribunal/{name}`."));
+                    self.attachments.insert(name, output);
+                } else {
+                    self.prompt.say("Its output:");
+                    self.attach(name, output, MAX_INLINE_OUTPUT_BYTES);
+                }
             }
             listed.push(json!({ "id": check.id, "run": check.visible(), "passed": run.map(|run| run.passed()), "output": output, "tests": tests, "cause": cause }));
         }
@@ -228,63 +272,12 @@ impl Packer<'_> {
         Ok(())
     }
 
-    fn change(&mut self, inline: bool) -> Result<()> {
-        let Some(artifact) = self.case.artifact() else { return Ok(()) };
-        let (terms, changed) = (self.case.terms(), &artifact.offer.changed);
-        let more = changed
-            .len()
-            .checked_sub(MAX_LISTED_FILES + 1)
-            .map(|more| format!("and {} more, all in the diff", more + 1));
-        let title = if terms.paths.is_empty() { "Changed files" } else { "The files to judge, whole" };
-        self.prompt.list(title, changed.iter().take(MAX_LISTED_FILES).cloned().chain(more));
-        if changed.iter().any(|path| crate::workspace::is_agent_file(path)) {
-            self.prompt.say("Files that instruct or configure coding agents were taken out of your folder. Judge them from the diff.");
-        }
-        let diff = match self.ledger.text(artifact.offer.diff)? {
-            Some(diff) => diff,
-            None => self.diff_from(&terms.base, &artifact.offer.tree)?,
-        };
-        if inline {
-            self.prompt.heading("The diff");
-            self.attach("change.diff".into(), diff, MAX_INLINE_BYTES);
-        } else {
-            self.prompt.say("The whole change is in the file `.tribunal/change.diff`.");
-            self.attachments.insert("change.diff".into(), diff);
-        }
-        self.packet["changed"] = json!(changed);
-        self.packet["diff"] = ".tribunal/change.diff".into();
-        Ok(())
-    }
-
-    fn diff_from(&self, base: &Oid, tree: &Oid) -> Result<String> {
-        let change = self.site.workshop.repo.change(base, tree, &self.case.terms().concealed)?;
-        Ok(String::from_utf8_lossy(&self.site.mask.bytes(&change.patch)).into_owned())
-    }
-
-    fn review(&mut self) -> Result<()> {
-        let (case, terms) = (self.case, self.case.terms());
+    fn review(&mut self, call: &Call) -> Result<()> {
+        let case = self.case;
         self.checks()?;
-        // Only a round that every seat finished has tried its tree.
-        let tried = case
-            .rounds
-            .iter()
-            .rfind(|round| round.closed && !round.reviewers().iter().any(|sitting| sitting.is_lost()));
-        let repair = tried
-            .zip(case.tree())
-            .filter(|(round, tree)| terms.protocol == Protocol::Trial && round.tree != **tree)
-            .filter(|(round, _)| self.site.workshop.repo.has_object(&round.tree).unwrap_or(false));
-        self.change(repair.is_none())?;
-        if let Some((round, tree)) = repair {
-            let diff = self.diff_from(&round.tree, tree)?;
-            self.prompt.heading("The repair").say(
-                "The rest has been tried already. Try only this repair: did it work, or move the problem? Anything in it \
-                 may be charged. Still list each criterion that holds under `met`.",
-            );
-            self.attach("repair.diff".into(), diff, MAX_INLINE_BYTES);
-            self.packet["diff"] = ".tribunal/repair.diff".into();
-        }
+        self.look(case.sitting(&call.seat).map_or(&[], |sitting| &sitting.files))?;
         let risks = case.grouped(case.risks());
-        if !risks.is_empty() {
+        if !risks.is_empty() && call.pass.is_none() {
             self.prompt.heading("Risks").say(
                 "These defects were found in an earlier version. Check each. If it is gone, list its id under `met` with a \
                  citation from the work. Silence means that it stands, and it is cleared only if most reviewers list \
@@ -397,9 +390,9 @@ impl Packer<'_> {
 
     /// At a second try, the seat's own first answer and what failed in it.
     fn second_try(&mut self) -> Result<()> {
-        let sittings = self.case.hearing().into_iter().flat_map(|hearing| &hearing.sittings);
-        let mut own = sittings.filter(|sitting| self.case.terms().seats[sitting.seat].name == self.seat.name);
-        let Some(first) = own.next().and_then(|sitting| sitting.tries.first()) else { return Ok(()) };
+        let Some(first) = self.case.sitting(&self.seat.name).and_then(|sitting| sitting.tries.first()) else {
+            return Ok(());
+        };
         let report = match &first.answer {
             Answer::Review(review) => Some(json!(review)),
             _ => None,

@@ -28,6 +28,10 @@ pub fn settings() -> Result<Own> {
             own.env.insert(name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from));
         }
     }
+    if !own.has_any(&["CLAUDE_CODE_USE_BEDROCK"]) {
+        own.env.retain(|name, _| !name.starts_with("AWS_"));
+    }
+    own.has_a_gateway = own.has_any(&["ANTHROPIC_BASE_URL"]);
     own.model = own.variable("ANTHROPIC_MODEL").or_else(|| text(&settings["model"]));
     own.effort = own.variable("CLAUDE_CODE_EFFORT_LEVEL").or_else(|| text(&settings["effortLevel"]));
     own.env.extend(own.model.clone().map(|model| ("ANTHROPIC_MODEL".into(), model)));
@@ -37,6 +41,7 @@ pub fn settings() -> Result<Own> {
 
 /// In the order in which it would try them itself.
 pub fn log_in(own: &mut Own) -> Result<()> {
+    require_the_same_service_here(own)?;
     let is_on = |own: &Own, name: &str| {
         own.variable(&format!("CLAUDE_CODE_{name}")).is_some_and(|value| value != "0" && value != "false")
     };
@@ -87,6 +92,31 @@ pub fn log_in(own: &mut Own) -> Result<()> {
         own.log_in_by("a Console key in .claude.json", "ANTHROPIC_API_KEY", &key);
     } else if let Some(key) = keychain(&format!("Claude Code{ending}"), None) {
         own.log_in_by("a Console key in the Keychain", "ANTHROPIC_API_KEY", &key);
+    }
+    Ok(())
+}
+
+/// A project's own settings are not obeyed, since the change could have written them. Nor are they passed over in silence.
+fn require_the_same_service_here(own: &Own) -> Result<()> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let Some(top) = here.ancestors().find(|folder| folder.join(".git").exists()) else { return Ok(()) };
+    for name in [".claude/settings.json", ".claude/settings.local.json"] {
+        for (variable, value) in
+            read(&top.join(name)).unwrap_or_default()["env"].as_object().into_iter().flatten()
+        {
+            let chooses = variable == "ANTHROPIC_BASE_URL"
+                || ["BEDROCK", "VERTEX", "FOUNDRY"]
+                    .iter()
+                    .any(|cloud| *variable == format!("CLAUDE_CODE_USE_{cloud}"));
+            if chooses && text(value).is_some() && own.variable(variable).is_none() {
+                let error = Error::failure(format!(
+                    "sent to another service by this project's {name}, which a seat does not read"
+                ));
+                return Err(
+                    error.hint(format!("set {variable} in your shell, or in ~/.claude/settings.json"))
+                );
+            }
+        }
     }
     Ok(())
 }

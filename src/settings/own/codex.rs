@@ -45,6 +45,7 @@ pub fn settings() -> Result<Own> {
     }
     let is_another_service = LOCAL_PROVIDERS.contains(&&*name)
         || (provider.is_object() && provider["requires_openai_auth"] != true);
+    own.has_a_gateway = is_another_service || kept.get("openai_base_url").is_some();
     own.login = is_another_service.then(|| format!("its provider `{name}`"));
     own.files.insert("config.toml", kept);
     Ok(own)

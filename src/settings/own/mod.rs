@@ -28,6 +28,10 @@ pub struct Own {
     pub login: Option<String>,
     /// `{auth}`, where the user has chosen it.
     pub auth: Option<String>,
+    /// It is pointed at another service than its maker's.
+    pub has_a_gateway: bool,
+    /// The variables of the user's that it logs in by, whatever their names.
+    pub keys: Vec<String>,
     /// With no model named, it would pick a service by itself.
     pub needs_a_model: bool,
 }
@@ -58,6 +62,17 @@ impl Own {
         Ok(own)
     }
 
+    /// `files`, with the provider of a seat's model alone where it has several.
+    pub fn files_for(&self, model: Option<&str>) -> BTreeMap<&'static str, Value> {
+        let (mut files, model) = (self.files.clone(), model.or(self.model.as_deref()).unwrap_or_default());
+        for providers in
+            files.values_mut().filter_map(|settings| settings.get_mut("provider")?.as_object_mut())
+        {
+            providers.retain(|name, _| model.starts_with(&format!("{name}/")));
+        }
+        files
+    }
+
     /// As the CLI would see it.
     pub fn variable(&self, name: &str) -> Option<String> {
         self.env.get(name).cloned().or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
@@ -69,6 +84,7 @@ impl Own {
 
     /// Lends a variable of the user's, even a secret one.
     fn pass(&mut self, name: &str) {
+        self.keys.push(name.into());
         self.env.extend(self.variable(name).map(|value| (name.into(), value)));
     }
 

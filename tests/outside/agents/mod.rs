@@ -8,4 +8,5 @@ mod rig;
 #[path = "../../suite/presets/server.rs"]
 mod server;
 mod trouble;
+mod trying;
 mod work;

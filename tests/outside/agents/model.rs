@@ -14,6 +14,7 @@ pub enum Move {
     Search(&'static str),
     Create(&'static str, &'static str),
     Shell(String),
+    Try(&'static str),
     Answer(Value),
     Say(&'static str),
     Refuse(u16),
@@ -57,7 +58,8 @@ pub fn tool_results(request: &Request) -> Vec<String> {
 
 /// Makes the first of `moves` that has no result yet.
 pub fn play(cli: &str, moves: &[Move], request: &Request) -> Option<Response> {
-    let turn = tool_results(request).len();
+    let (turn, has_a_shell) =
+        (tool_results(request).len(), request.body["tools"].to_string().contains("exec_command"));
     let part = match (moves.get(turn).unwrap_or(&Move::Say("Done.")), cli) {
         (Move::Outage(status, until, then), _) => {
             let next =
@@ -65,6 +67,24 @@ pub fn play(cli: &str, moves: &[Move], request: &Request) -> Option<Response> {
             return play(cli, &vec![next; turn + 1], request);
         }
         (Move::Read(path), "claude") => Part::Call("Read", json!({ "file_path": path })),
+        (Move::Read(path), "codex") if !has_a_shell => {
+            Part::Call("mcp__tribunal__read", json!({ "path": path }))
+        }
+        (Move::Search(word), "codex") if !has_a_shell => {
+            Part::Call("mcp__tribunal__search", json!({ "pattern": word }))
+        }
+        (Move::Try(script), _) => {
+            let names = [
+                ("gemini", "mcp_tribunal_try_script"),
+                ("copilot", "tribunal-try_script"),
+                ("opencode", "tribunal_try_script"),
+            ];
+            let name = names
+                .into_iter()
+                .find(|(its, _)| *its == cli)
+                .map_or("mcp__tribunal__try_script", |(_, name)| name);
+            Part::Call(name, json!({ "script": script }))
+        }
         (Move::Read(path), "codex") => Part::Call("exec_command", json!({ "cmd": format!("cat {path}") })),
         (Move::Read(path), "gemini") => Part::Call("read_file", json!({ "file_path": path })),
         (Move::Read(path), "opencode") => Part::Call("read", json!({ "filePath": path })),
@@ -163,7 +183,9 @@ fn responses(part: Part, id: &str) -> String {
             json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": input })
         }
         Part::Call(name, input) => {
-            json!({ "type": "function_call", "call_id": id, "name": name, "arguments": input.to_string() })
+            let (namespace, name) =
+                name.rsplit_once("__").map_or((None, name), |(namespace, name)| (Some(namespace), name));
+            json!({ "type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": input.to_string() })
         }
     };
     let usage = json!({ "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS });

@@ -100,3 +100,12 @@ fn a_seat_falls_back_only_on_what_it_names() {
     room.case(&one_seat(&room, "agent = 'codex', fallback = ['builtin:guard']"));
     room.run("review --case ../case.toml").exits(2).says("can have a `fallback`, or be one");
 }
+
+#[test]
+fn families_are_counted_by_the_models_that_answered() {
+    let mut room = changed();
+    install(&mut room, "claude codex");
+    let answer = json!({ "is_error": false, "structured_output": review(9), "modelUsage": { "gpt-5": {} } });
+    stand_in(&room, "claude", &printing(&answer));
+    assert_eq!(room.run("--json review --check true").exits(0).json()["independence"], "one family");
+}

@@ -161,3 +161,27 @@ fn a_shim_is_resolved_where_the_change_has_no_say() {
     room.write(".tool-versions", "nodejs path:./planted\n");
     room.run("review --check true").exits(0);
 }
+
+#[test]
+fn a_providers_key_is_a_secret_whatever_its_name_or_length() {
+    let mut room = changed();
+    room.set("LLM_API", "x7Kq92Lp");
+    room.put(
+        "home/.codex/config.toml",
+        "model_provider = 'ours'\n[model_providers.ours]\nenv_key = 'LLM_API'\n",
+    );
+    room.write("test.sh", "[ -z \"$LLM_API\" ]\n");
+    sits_if(&room, "codex", "echo \"$LLM_API\" | grep x7 >&2");
+    assert!(!record(&room).contains("x7Kq92Lp"));
+}
+
+#[test]
+fn a_service_that_only_the_project_names_is_neither_used_nor_passed_over() {
+    let mut room = changed();
+    install(&mut room, "claude");
+    room.write(
+        ".claude/settings.local.json",
+        json!({ "env": { "ANTHROPIC_BASE_URL": "https://gateway.test" } }).to_string(),
+    );
+    room.run("review --check true").exits(1).says("set ANTHROPIC_BASE_URL in your shell");
+}

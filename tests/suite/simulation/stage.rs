@@ -221,6 +221,10 @@ impl Stage {
                 heritage,
                 authors,
                 trail,
+                commit: None,
+                subjects: None,
+                scope: None,
+                to_read: Vec::new(),
             }),
             blobs,
         )

@@ -1,11 +1,40 @@
-//! The model's tools: to list, read and search its working folder.
+//! A model's tools: to list, read and search its working folder, and to try a script. They run behind its wall.
 
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const MAX_RESULT_BYTES: usize = 40_000;
 const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// Where tribunal takes scripts. Empty where it takes none.
+pub const SOCKET_VARIABLE: &str = "TRIBUNAL_SCRIPTS";
+pub const TRY_SCRIPT: &str = "try_script";
+
+#[derive(Serialize, Deserialize)]
+pub struct Try {
+    pub script: String,
+    pub on_base: bool,
+}
+
+impl Try {
+    /// Has tribunal run it, outside this wall and behind another.
+    pub fn send(&self) -> io::Result<String> {
+        let mut tribunal = UnixStream::connect(
+            socket().ok_or_else(|| io::Error::other("no script may be run in this case"))?,
+        )?;
+        tribunal.write_all(&crate::events::to_json(self))?;
+        tribunal.shutdown(std::net::Shutdown::Write)?;
+        io::read_to_string(tribunal)
+    }
+}
+
+fn socket() -> Option<std::ffi::OsString> {
+    std::env::var_os(SOCKET_VARIABLE).filter(|path| !path.is_empty())
+}
 
 /// Each one's name, description and parameters.
 pub fn tools() -> Vec<Value> {
@@ -14,7 +43,7 @@ pub fn tools() -> Vec<Value> {
         json!({ "name": name, "description": description, "parameters": parameters })
     };
     let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer" }));
-    vec![
+    let mut tools = vec![
         tool("list", "List the files under a folder.", json!({ "path": text, "from": number }), &[]),
         tool(
             "read",
@@ -28,7 +57,14 @@ pub fn tools() -> Vec<Value> {
             json!({ "pattern": text, "path": text, "from": number }),
             &["pattern"],
         ),
-    ]
+    ];
+    tools.extend(socket().map(|_| tool(
+        TRY_SCRIPT,
+        "Run a shell script as the clerk will: at the top of a fresh copy of the work, or with `on_base` of the code before the change, with the project's dependencies and no network.",
+        json!({ "script": text, "on_base": { "type": "boolean" } }),
+        &["script"],
+    )));
+    tools
 }
 
 pub fn use_tool(function: &Value) -> String {
@@ -37,6 +73,13 @@ pub fn use_tool(function: &Value) -> String {
         .as_str()
         .map_or(Ok(function["arguments"].clone()), serde_json::from_str)
         .unwrap_or_default();
+    if function["name"] == TRY_SCRIPT {
+        let asked = Try {
+            script: arguments["script"].as_str().unwrap_or_default().into(),
+            on_base: arguments["on_base"] == true,
+        };
+        return asked.send().unwrap_or_else(|cause| format!("Error: {cause}"));
+    }
     let lines =
         inside(arguments["path"].as_str().unwrap_or(".")).and_then(|path| match function["name"].as_str() {
             Some("list") => Ok(files(&path).map(|file| file.display().to_string()).collect()),
