@@ -13,8 +13,8 @@ use crate::events::{Build, Position, Reply, Review, Step};
 
 /// A model writes fields in the schema's order, so what it has seen comes before what it concludes.
 const ORDER_OF_THOUGHT: &str = "findings finding dimension criterion path line quote script shows evidence scenario repro \
-    title reason rationale text met answers scores concerns missing question summary severity remedy fix position \
-    kind score confidence recommendation status";
+    title reason rationale text met answers scores concerns missing question summary severity remedy fix \
+    replacement position kind score confidence recommendation status";
 
 /// Shows a schema with each object's fields in the order of its `required`. A `Value` alone sorts them.
 pub struct InOrder<'a>(pub &'a Value);

@@ -128,6 +128,9 @@ pub struct Claim {
     pub scenario: Prose,
     #[serde(default)]
     pub fix: Prose,
+    /// Null, unless the whole fix is to rewrite the lines that the first citation quotes: then those whole lines as they should be, with their indentation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<Prose>,
     #[serde(default)]
     pub evidence: Vec<Citation>,
     pub repro: Option<Repro>,
@@ -147,6 +150,7 @@ impl Claim {
             confidence: None,
             scenario: Prose::default(),
             fix: Prose::default(),
+            replacement: None,
             evidence: Vec::new(),
             repro: None,
             runs: None,

@@ -219,6 +219,7 @@ fn texts_of_claim(claim: &mut Claim, visit: &mut dyn FnMut(&mut Prose)) {
     visit(&mut claim.scenario);
     visit(&mut claim.fix);
     quotes(&mut claim.evidence, visit);
+    claim.replacement.iter_mut().for_each(&mut *visit);
     if let Some(repro) = &mut claim.repro {
         visit(&mut repro.script);
         visit(&mut repro.shows);

@@ -67,10 +67,10 @@ impl Case {
         }
         if let Some(round) = self.rounds.last_mut() {
             round.votes.retain(|vote| vote.seat != seat);
-            round
-                .hearings
-                .iter_mut()
-                .for_each(|hearing| hearing.sittings.retain(|sitting| sitting.seat != seat));
+            for hearing in &mut round.hearings {
+                hearing.agenda.seats.retain(|&called| called != seat);
+                hearing.sittings.retain(|sitting| sitting.seat != seat);
+            }
         }
     }
 

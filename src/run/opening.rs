@@ -227,9 +227,12 @@ impl Session<'_> {
         for id in self.ledger.about(Topic::Branch(branch), 100)? {
             let first = self.ledger.first_event(id)?;
             let Body::Frozen(frozen) = &first.body else { continue };
-            if first.author == self.key.public()
-                && (Terms { prompts: terms.prompts, ..frozen.terms.upgraded() }) == *terms
-            {
+            // The built-in prompts and lenses are reworded from release to release.
+            let mut then = Terms { prompts: terms.prompts, ..frozen.terms.upgraded() };
+            for (old, new) in then.seats.iter_mut().zip(&terms.seats) {
+                old.lens.clone_from(&new.lens);
+            }
+            if first.author == self.key.public() && then == *terms {
                 let case = self.ledger.case(id)?;
                 if is_left_unfinished(&case, None) {
                     return Ok(Some(case));

@@ -199,7 +199,7 @@ fn pack(
     let mut sources = Vec::new();
     for tree in passed.into_iter().flatten().filter(|tree| !erased_trees.contains(tree)) {
         if outlet.audience.has_committed(tree)?
-            && !(has_a_secret && !outlet.audience.scope.published.is_empty())
+            && (!has_a_secret || outlet.audience.scope.published.is_empty())
         {
             sources.push(tree.clone());
         }

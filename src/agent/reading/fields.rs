@@ -103,6 +103,7 @@ fn claim(entry: &Value) -> Claim {
         confidence: confidence(&entry["confidence"]),
         scenario: first(&["scenario", "description"]).unwrap_or_default().into(),
         fix: text(&entry["fix"]).into(),
+        replacement: something(&entry["replacement"]).and(entry["replacement"].as_str()).map(Into::into),
         evidence: evidence(entry),
         repro: (!script.trim().is_empty()).then(|| Repro { script: script.into(), shows }),
         ..Claim::new(severity(&entry["severity"]), title.unwrap_or_else(|| "(no title)".into()))
