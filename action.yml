@@ -26,7 +26,7 @@ inputs:
     description: What the change is to do
     default: ${{ github.event.pull_request.title }}
   comment:
-    description: Whether to post the verdict on the pull request
+    description: Whether to post the verdict on the pull request, as a summary and comments on lines
     default: "true"
   status:
     description: For review, collect and gate, the name of a commit status to post the gate's answer under

@@ -8,7 +8,6 @@ handed_in="$RUNNER_TEMP/tribunal-in"
 handed_on="$RUNNER_TEMP/tribunal-out"
 scratch=$(mktemp -d "$RUNNER_TEMP/tribunal.XXXXXX")
 outcome="$scratch/outcome.json"
-has_signed=false
 is_a_fork=false
 # Commits that came from the remote, or that it is about to make, although no ref there need have them now.
 published=()
@@ -30,10 +29,12 @@ need_key() { [ -n "$TRIBUNAL_KEY" ] || fail "\`key\` is empty; a run that a fork
 
 pull_cases() { tribunal pull --allow-forks "--for=$base..$branch" -- "$INPUT_REMOTE"; }
 
-# Sets `has_signed` once anything new has been sent.
-push_cases() {
-  tribunal --json push --allow-forks ${published[@]+"${published[@]}"} -- "$INPUT_REMOTE" >"$scratch/pushed.json"
-  [ "$(jq .records "$scratch/pushed.json")" = 0 ] || has_signed=true
+push_cases() { tribunal push --allow-forks ${published[@]+"${published[@]}"} -- "$INPUT_REMOTE" >/dev/null; }
+
+# comment CASE. The status does not hang on it.
+comment() {
+  [ "$INPUT_COMMENT" != true ] || [ -z "$1" ] || tribunal comment "$INPUT_PULL_REQUEST" "$1" ||
+    echo "note: the verdict is not on the pull request, but it is in this job's log" >&2
 }
 
 # post_status COMMIT STATE DESCRIPTION
@@ -125,7 +126,9 @@ review() {
   # A change that has passed needs no second review on a new base.
   ask_the_gate
   if [ "$is_open" = true ] || [ "$is_a_fork" = true ]; then
-    output case "$(jq -r '.commits[-1].case // ""' "$scratch/gate.json")"
+    id=$(jq -r '.commits[-1].case // ""' "$scratch/gate.json")
+    output case "$id"
+    comment "$id"
     report_the_gate "$INPUT_HEAD"
   fi
   judge review --base "$base" --head "$branch" "$@" -- "$INPUT_TASK"
@@ -136,12 +139,9 @@ conclude() {
   [ "$(jq -r .tree "$outcome")" = "$(git rev-parse "$branch^{tree}")" ] ||
     fail "case $id is still on an earlier commit; \`tribunal show $id\` says what it needs, or run this again"
   ask_the_gate
-  tribunal export "$id" --format markdown --out "$scratch/verdict.md"
-  cat "$scratch/verdict.md" >>"$GITHUB_STEP_SUMMARY"
+  tribunal export "$id" --format markdown --web-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" >>"$GITHUB_STEP_SUMMARY"
   tribunal show "$id"
-  if [ "$INPUT_COMMENT" = true ] && [ "$has_signed" = true ]; then
-    gh pr comment "$INPUT_PULL_REQUEST" --repo "$GITHUB_REPOSITORY" --body-file "$scratch/verdict.md"
-  fi
+  comment "$id"
   report_the_gate "$INPUT_HEAD"
 }
 

@@ -27,7 +27,7 @@ PROJECTS = {
 }
 # This test expects to be refused a folder, so it fails for root, in the checkout too.
 SKIP = "-- --skip test_iteration_errors"
-NOTHING_TO_TEST = "There is no changed code to break"
+NOTHING_TO_TEST = "There is no changed code to mutate"
 
 
 @dataclass

@@ -120,7 +120,7 @@ impl Play<'_> {
             concealed: Vec::new(),
             paths: Vec::new(),
             series: None,
-            unbroken: Vec::new(),
+            unmutated: Vec::new(),
         }
     }
 

@@ -222,10 +222,8 @@ impl Site {
         let finished = workspace.run(launch).await?;
         let is_built_in = Recipe::frozen(name, None).is_ok();
         if finished.could_not_start() || (is_built_in && finished.exit.is_some_and(|code| code != 0)) {
-            let error = Error::failure(format!(
-                "{name} could not start behind the wall{}",
-                last_words(&finished.log)
-            ));
+            let error =
+                Error::failure(format!("{name} could not start in the sandbox{}", last_words(&finished.log)));
             return Err(error
                 .hint("if it starts in your terminal, add the folder that it needs to `[workspace] read`"));
         }

@@ -79,7 +79,7 @@ pub fn refused(
             ("was refused its login", recipe.cure.as_str(), 0)
         }
         Some(404) => {
-            ("was not given its model", "check the seat's `model`, and any address that you gave", 0)
+            ("was not given its model", "check the reviewer's `model`, and any address that you gave", 0)
         }
         Some(408 | 500..=599) => ("found its service down", "wait for the service to come back", u32::MAX),
         _ if status == Some(429) || BUSY.is_match(words) => (
@@ -93,7 +93,7 @@ pub fn refused(
         _ if has_answered => return None,
         // Usage errors: a flag in the recipe is one that this version does not know.
         _ if finished.answer.is_empty() && error.is_none() => ("failed before it began", MEND_THE_RECIPE, 0),
-        Some(_) => ("had its request refused", "mend the seat's settings", 0),
+        Some(_) => ("had its request refused", "mend the reviewer's settings", 0),
         None => ("failed with no answer", "see that it works in your terminal", 2),
     };
     let after = printed

@@ -8,12 +8,12 @@ pub mod mcp;
 mod mutants;
 mod roles;
 mod sarif;
-mod syntax;
+pub mod syntax;
 pub mod tools;
 
 pub use bench::Benches;
 pub use mutants::{Listed, Planted, list, withhold};
-pub use roles::is_source;
+pub use roles::needs_reading;
 
 use crate::agent::{Runnable, Site};
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ pub struct Assignment {
     pub base: Oid,
     pub tree: Oid,
     pub concealed: Vec<String>,
-    pub unbroken: Vec<String>,
+    pub unmutated: Vec<String>,
     pub checks: Vec<Passed>,
     pub task: String,
 }
@@ -89,12 +89,7 @@ fn for_a_person(title: String, scenario: String, fix: &str, evidence: Vec<Citati
 
 /// The first few, with a count of the rest.
 fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
-    let mut names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
-    if names.len() > MAX_NAMED {
-        let more = names.drain(MAX_NAMED..).count();
-        names.push(format!("and {more} more"));
-    }
-    names.join(", ")
+    crate::view::words::some_of(names.into_iter().map(|name| name.to_string()), MAX_NAMED)
 }
 
 /// Two versions of some lines.

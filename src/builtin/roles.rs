@@ -82,30 +82,27 @@ const ROLES: [(Role, &[&str]); 7] = [
 ];
 
 pub fn role_of(path: &str) -> Role {
-    static SETS: LazyLock<Vec<(Role, GlobSet)>> = LazyLock::new(|| {
-        let glob = |text: &&str| {
-            GlobBuilder::new(text)
-                .literal_separator(true)
-                .empty_alternates(true)
-                .build()
-                .expect("a fixed glob")
-        };
-        ROLES
-            .iter()
-            .map(|(role, globs)| (*role, GlobSet::new(globs.iter().map(glob)).expect("fixed globs")))
-            .collect()
-    });
+    static SETS: LazyLock<Vec<(Role, GlobSet)>> =
+        LazyLock::new(|| ROLES.iter().map(|(role, globs)| (*role, glob_set(globs))).collect());
     SETS.iter().find(|(_, set)| set.is_match(path)).map_or(Role::Code, |(role, _)| *role)
 }
 
-/// A program's text, its tests' included.
-pub fn is_source(path: &str) -> bool {
+/// Anything that runs or configures what runs: all but prose, locks, pictures, tables and tests' data.
+pub fn needs_reading(path: &str) -> bool {
+    static BULK: LazyLock<GlobSet> = LazyLock::new(|| {
+        glob_set(&[
+            "**/*.{md,mdx,rst,adoc,po,pot,lock,sum,svg,csv,tsv,jsonl,snap,map}",
+            "**/{*-lock.{json,yaml},npm-shrinkwrap.json,LICEN[CS]E*,COPYING,NOTICE,CHANGES,CHANGELOG,NEWS}",
+        ])
+    });
     let ending = path.rsplit_once('.').unwrap_or_default().1;
-    match role_of(path) {
-        Role::Code => true,
-        Role::Test | Role::Aside => super::syntax::Language::of(ending).is_some() || ending == "sh",
-        Role::Workflow | Role::Settings | Role::Inert => false,
-    }
+    let is_a_program = super::syntax::Language::of(ending).is_some() || ending == "sh";
+    is_a_program || (role_of(path) != Role::Test && !BULK.is_match(path))
+}
+
+fn glob_set(globs: &[&str]) -> GlobSet {
+    let glob = |text: &&str| GlobBuilder::new(text).literal_separator(true).empty_alternates(true).build();
+    GlobSet::new(globs.iter().map(|text| glob(text).expect("a fixed glob"))).expect("fixed globs")
 }
 
 #[cfg(test)]

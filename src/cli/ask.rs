@@ -8,7 +8,8 @@ use crate::error::{Context, Result};
 use crate::events::{Decision, Ruling, Verdict};
 use crate::rules::{Case, Choice, Move};
 use crate::run::Session;
-use crate::view::words::{self, plain};
+use crate::view::words::plain;
+use crate::view::{NextView, reasons};
 
 /// Asks, and signs each answer. Gives the case if anything was decided.
 pub fn decisions(session: &Session, case: &Case) -> Result<Option<Case>> {
@@ -27,7 +28,7 @@ pub fn decisions(session: &Session, case: &Case) -> Result<Option<Case>> {
         else {
             break;
         };
-        let (lead, subject) = words::describe(&case, judgement, &about);
+        let (lead, subject) = reasons::describe(&case, judgement, &about);
         let title = subject
             .as_ref()
             .and_then(|id| case.finding(id.parse().ok()?))
@@ -55,7 +56,7 @@ fn ask(case: &Case, question: &str, options: &[&Choice]) -> std::io::Result<Opti
     };
     terminal.write_line(&format!("\n{}", style(plain(question)).for_stderr().bold()))?;
     for (number, choice) in (1..).zip(options) {
-        terminal.write_line(&format!("  {number}. {}", plain(&words::next_step(case, choice).what)))?;
+        terminal.write_line(&format!("  {number}. {}", plain(&NextView::of(case, choice).what)))?;
     }
     let chosen = line("Choose a number, or press Enter to leave it: ")?.parse::<usize>().ok();
     let Some(Move::Decide(rulings)) =
@@ -64,8 +65,10 @@ fn ask(case: &Case, question: &str, options: &[&Choice]) -> std::io::Result<Opti
         return Ok(None);
     };
     let mut rulings = rulings.clone();
-    if let Some(Ruling::Answer(answer)) = rulings.last_mut() {
-        *answer = line("Your answer: ")?.into();
+    for ruling in &mut rulings {
+        if let Ruling::Answer(answer) = ruling {
+            *answer = line("Your answer: ")?.into();
+        }
     }
     let reason = line("Your reason, which is signed: ")?;
     Ok((!reason.is_empty()).then_some(Decision::new(rulings, reason)))

@@ -141,12 +141,6 @@ impl Context {
     }
 }
 
-/// The case that `prefix` names, or else the one that was written to last.
-pub fn find_case(ledger: &Ledger, prefix: Option<&str>) -> Result<Digest> {
-    let none = || Error::input("there are no cases yet").hint("`tribunal review` opens one");
-    prefix.map_or_else(|| ledger.latest_case()?.ok_or_else(none), |prefix| ledger.find(prefix))
-}
-
 /// Writes to stdout. A reader that has gone away is no error, and leaves the exit code as it would be.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = std::io::stdout().lock();

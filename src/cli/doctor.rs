@@ -24,10 +24,10 @@ use crate::workspace::{Order, Scratch, Workshop};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// Say which checks, agents, logins and walls work here, and how to mend the rest
+/// Say which checks, agents, logins and sandboxes work here, and how to mend the rest
 #[derive(Args)]
 pub struct Doctor {
-    /// Also put one small question to each agent that is logged in, behind the wall. This costs tokens
+    /// Also put one small question to each agent that is logged in, in the sandbox. This costs tokens
     #[arg(long)]
     live: bool,
 }
@@ -127,7 +127,7 @@ async fn try_checks(
         return Err(Error::failure(format!("`setup` fails on HEAD{}", last_words(&setup.log))).hint(cure));
     }
     for check in checks {
-        tell(format!("Trying `{}` on HEAD, behind the wall", plain(&name(check))));
+        tell(format!("Trying `{}` on HEAD, in the sandbox", plain(&name(check))));
         let timeout = check.timeout.map_or(CHECK_TIMEOUT, |span| Duration::from_millis(span.0));
         let (id, command, report) = (String::new(), check.command(), check.report.clone());
         let runnable = Runnable { id, command, is_hidden: check.hidden, timeout, report };
@@ -166,7 +166,7 @@ async fn walls(context: &Context) -> Result<Vec<Line>> {
     Ok(lines)
 }
 
-/// What a wall that holds is like for real tools.
+/// What a sandbox that holds is like for real tools.
 async fn try_wall(context: &Context, wall: Wall) -> Result<String> {
     let mut said =
         format!("holds; dependencies are {}", if wall.overlays { "lent as overlays" } else { "copied" });

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::cases::{Manner, conclude};
-use super::context::{Context, find_case, tell};
+use super::context::{Context, tell};
+use super::naming::find_case;
 use super::{Exit, report};
 use crate::error::{Error, Result};
 use crate::events::Agent;
@@ -14,7 +15,7 @@ use crate::home::{read_key, read_trusted};
 use crate::view::words::plain;
 use crate::workspace::write_file;
 
-/// Write one signed file for each seat that sits elsewhere
+/// Write one signed file for each reviewer that works elsewhere
 #[derive(Args)]
 pub struct Handoff {
     /// The start of the case's id [default: the latest]
@@ -30,7 +31,7 @@ pub struct Handoff {
 impl Handoff {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let session = context.session()?;
-        let case = session.ledger.case(find_case(&session.ledger, self.case.as_deref())?)?;
+        let case = session.ledger.case(find_case(context, &session.ledger, self.case.as_deref())?)?;
         let is_new = !self.out.exists();
         let files = handoff::write(&session, &case, &self.out, self.via.as_deref())?;
         // Otherwise the files would be part of the next tree that is judged.
@@ -42,7 +43,7 @@ impl Handoff {
     }
 }
 
-/// Do what a handoff asks, behind this machine's wall, and sign the answer with this machine's key
+/// Do what a handoff asks, in this machine's sandbox, and sign the answer with this machine's key
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tribunal answer security.json --trust sender.txt --out answer.json\n  \
                         tribunal answer security.json --trust sender.txt --out answer.json -- ./my-agent")]
@@ -57,16 +58,16 @@ pub struct Answer {
     /// Sign with this OpenSSH Ed25519 key instead of your tribunal key
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
-    /// For a seat that names no agent: the one to use [default: the strongest that is installed]
+    /// For a reviewer that names no agent: the one to use [default: the strongest that is installed]
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     agent: Option<String>,
-    /// For a seat that names no model: the one to use
+    /// For a reviewer that names no model: the one to use
     #[arg(long)]
     model: Option<String>,
-    /// For a manual seat: the template that you have filled in
+    /// For a manual reviewer: the template that you have filled in
     #[arg(long, value_name = "FILE")]
     filled: Option<PathBuf>,
-    /// For a seat that names no agent: a command that reads a packet and prints an answer
+    /// For a reviewer that names no agent: a command that reads a packet and prints an answer
     #[arg(last = true)]
     command: Vec<String>,
 }
@@ -103,7 +104,7 @@ impl Answer {
 /// Take in answers from elsewhere, test their evidence, and go on
 #[derive(Args)]
 pub struct Submit {
-    /// From `answer`, or a manual seat's filled-in template
+    /// From `answer`, or a manual reviewer's filled-in template
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Allow the results of checks, which come unsigned from a job that holds no key

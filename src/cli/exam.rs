@@ -34,10 +34,10 @@ pub struct Exam {
     /// A command that must pass; may be repeated [default: the project's usual tests]
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
-    /// Fill the seats with this agent; may be repeated
+    /// Use this agent for the reviewers; may be repeated
     #[arg(long = "agent", value_name = "NAME")]
     agents: Vec<String>,
-    /// How many voices review
+    /// How many reviewers take part
     #[arg(long)]
     effort: Option<Effort>,
     /// Start no further item once this many tokens are spent
@@ -82,7 +82,7 @@ impl Exam {
             .await?;
         if items.is_empty() {
             let error =
-                Error::input("there is no item: no commit has a break that only its own tests notice");
+                Error::input("there is no item: no commit has a mutant that only its own tests notice");
             return Err(error.hint(
                 "widen the range, and see with `tribunal doctor` that the checks pass, with no network",
             ));
@@ -156,7 +156,7 @@ fn of_panel(panel: &Panel) -> String {
         ]
     });
     let table = tables::table(
-        &["SEAT", "FOUND IN BROKEN", "RAISED IN SOUND", "CALLS", "TOKENS", "COST", "TIME"],
+        &["REVIEWER", "FOUND IN BROKEN", "RAISED IN SOUND", "CALLS", "TOKENS", "COST", "TIME"],
         1,
         rows,
     );

@@ -11,7 +11,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::Exit;
-use super::context::{Context, find_case, tell};
+use super::context::{Context, tell};
+use super::naming::find_case;
 use crate::error::{Context as _, Error, Result};
 use crate::events::{Digest, PublicKey};
 use crate::export::{
@@ -54,7 +55,7 @@ enum Format {
     after_help = "Examples:\n  tribunal export --format html --out report.html\n  tribunal export main..HEAD --format markdown\n  tribunal export --since 2027-01-01 --until 2027-03-31 --format pack --out q1"
 )]
 pub struct Export {
-    /// The start of a case's id, or A..B [default: the latest case; for a pack, the current branch; for a bundle, every case on a published commit]
+    /// The start of a case's id, a commit, a branch, or A..B [default: the latest case; for a pack, the current branch; for a bundle, every case on a published commit]
     what: Option<String>,
     /// What to write
     #[arg(long)]
@@ -70,6 +71,9 @@ pub struct Export {
     /// Trust only the public keys in this file [default: your own, and the signers in tribunal.toml]
     #[arg(long, value_name = "KEYS")]
     trust: Option<PathBuf>,
+    /// For markdown: the repository's web address, so that each place is a link
+    #[arg(long, value_name = "URL")]
+    web_url: Option<String>,
     /// For oscal: the address of your assessment plan
     #[arg(long, value_name = "URI", default_value = "assessment-plan.json")]
     assessment_plan: String,
@@ -98,7 +102,7 @@ impl Export {
             Format::Bundle => return self.bundle(context, &ledger, outlet, history),
             Format::Pack => return self.pack(context, archive, audience, history),
             Format::Html => html::write(&subject()?, &ledger)?.into(),
-            Format::Markdown => markdown::write(&subject()?).into(),
+            Format::Markdown => markdown::write(&subject()?, self.web_url.as_deref()).into(),
             Format::Json => subject()?.json().into(),
             Format::Csv => sheets::write(&subject()?)?,
             Format::Sarif => sarif::write(&subject()?).into(),
@@ -165,7 +169,7 @@ impl Export {
         } else if self.format == Format::Bundle && self.what.is_none() {
             return Ok(team);
         }
-        let Some(case) = ledger.record(find_case(ledger, self.what.as_deref())?)?.into_case() else {
+        let Some(case) = ledger.record(find_case(context, ledger, self.what.as_deref())?)?.into_case() else {
             return Ok(team);
         };
         Ok(team.with_trees(case.judged_tree().into_iter().chain([&case.terms().base]).cloned()))
@@ -175,7 +179,7 @@ impl Export {
         let (ledger, archive) =
             (archive.ledger, Archive { trusted: &context.trusted(self.trust.as_deref())?, ..archive });
         let Some(history) = history else {
-            let exhibit = archive.exhibit(find_case(ledger, self.what.as_deref())?)?;
+            let exhibit = archive.exhibit(find_case(context, ledger, self.what.as_deref())?)?;
             tell_what_is_withheld(std::slice::from_ref(&exhibit));
             return Ok(Subject::Case(exhibit.into()));
         };
@@ -238,7 +242,7 @@ impl Export {
                 ids.extend(self.gate(context, ledger)?.check_history(history)?.grounds);
                 choose(ids)?.whole()?
             }
-            (None, Some(case)) => choose(vec![ledger.find(case)?])?.whole()?,
+            (None, Some(case)) => choose(vec![find_case(context, ledger, Some(case))?])?.whole()?,
             (None, None) => {
                 let (all, mut published) = (ledger.all()?, Vec::new());
                 for &id in &all {

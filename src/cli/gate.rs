@@ -216,7 +216,7 @@ impl Retire {
                     "{holder} has a list, and a thief may have signed what is not on it"
                 ));
                 return Err(
-                    error.hint("name each record that you vouch for with `--record`, or all with `--all`")
+                    error.hint("name each record that you stand behind with `--record`, or all with `--all`")
                 );
             }
         }

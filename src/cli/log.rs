@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::events::{Body, Digest, Fraction, Oid, Protocol, Ruling, UNTITLED, Verdict};
 use crate::ledger::Ledger;
 use crate::rules::path_matcher;
-use crate::view::words::{self, brief, flag};
+use crate::view::words::flag;
+use crate::view::{ChangeView, title};
 
 const PAGE: usize = 256;
 
@@ -58,6 +59,7 @@ struct Entry {
     opened: DateTime<Utc>,
     protocol: Option<Protocol>,
     task: String,
+    change: Option<ChangeView>,
     verdict: Option<Verdict>,
     overall: Option<f64>,
     tree: Option<Oid>,
@@ -68,17 +70,17 @@ struct Entry {
 impl Entry {
     fn read(ledger: &Ledger, case: Digest) -> Result<Self> {
         let first = ledger.first_event(case)?.into_event();
+        let mut change = None;
         let (kind, protocol, task, tree) = match first.body {
             Body::Frozen(frozen) => {
-                let offers = if *frozen.terms.task == *UNTITLED {
-                    ledger.events_of_kind(case, "offered")?
-                } else {
-                    Vec::new()
+                let offers = ledger.events_of_kind(case, "offered")?;
+                let offer = match offers.last() {
+                    Some(Body::Offered(offer)) => Some(offer),
+                    _ => None,
                 };
-                let task = match offers.last() {
-                    Some(Body::Offered(offer)) => words::title(&frozen.terms.task, Some(offer)),
-                    _ => frozen.terms.task.to_string(),
-                };
+                let task = &*frozen.terms.task;
+                let task = if task == UNTITLED { title(task, offer) } else { task.into() };
+                change = Some(ChangeView::of(&frozen, offer));
                 ("case", Some(frozen.terms.protocol), task, None)
             }
             Body::Carried(carry) => (
@@ -114,6 +116,7 @@ impl Entry {
             opened: first.time,
             protocol,
             task,
+            change,
             verdict: None,
             overall: None,
             tree,
@@ -141,13 +144,12 @@ impl Entry {
             .filter(|ruling| matches!(ruling, Ruling::Accept | Ruling::Abandon | Ruling::Override));
         let ending =
             ending.map(|ruling| format!(" ({})", flag(ruling).trim_start_matches('-'))).unwrap_or_default();
-        let protocol = self.protocol.map(|protocol| protocol.to_string()).unwrap_or_default();
+        let change = self.change.as_ref().map(|change| format!(" ({change})")).unwrap_or_default();
         vec![
             self.case.short(),
             self.opened.format("%Y-%m-%d %H:%M").to_string(),
-            protocol,
             verdict + &ending,
-            brief(&self.task, 60),
+            title(&self.task, None) + &change,
         ]
     }
 }
@@ -179,12 +181,12 @@ impl Log {
                 entries.extend(is_wanted.then_some(entry));
             }
         }
-        let header = ["CASE", "OPENED (UTC)", "PROTOCOL", "VERDICT", "TASK"];
+        let header = ["CASE", "OPENED (UTC)", "VERDICT", "CHANGE"];
         context.finish(&entries, || {
             if entries.is_empty() {
                 "No cases.".into()
             } else {
-                tables::table(&header, 4, entries.iter().map(Entry::row))
+                tables::table(&header, 3, entries.iter().map(Entry::row))
             }
         })
     }

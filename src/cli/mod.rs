@@ -1,20 +1,24 @@
 //! The command line. Results go to stdout, and progress and errors to stderr.
 
 mod ask;
-mod breaks;
 mod cases;
 mod checkpoint;
 mod context;
+mod decide;
 mod demo;
 mod doctor;
 mod elsewhere;
 mod exam;
 mod export;
+mod fixing;
 mod forget;
 mod gate;
 mod internal;
 mod log;
+mod mutants;
+mod naming;
 mod progress;
+mod pull_request;
 mod replay;
 mod screen;
 mod setup;
@@ -23,7 +27,6 @@ mod show;
 mod stats;
 mod tables;
 mod what_if;
-mod witness;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,6 +56,8 @@ enum Exit {
 const AFTER_HELP: &str = "\
 Examples:
   tribunal review                       Judge the working tree against the merge base
+  tribunal repro F1                     Try a finding's script on your files
+  tribunal fix                          Have an agent fix what the review found
   tribunal run \"Add rate limiting\"      Have an agent build it, and loop to a verdict
   tribunal gate v1.4.0..v1.5.0          Was every commit of the release reviewed?
   tribunal replay                       Check the record and recompute every verdict
@@ -83,8 +88,15 @@ struct Globals {
     /// The ledger [default: tribunal/ledger.db in git's common directory]
     #[arg(long, global = true, value_name = "FILE")]
     ledger: Option<PathBuf>,
-    /// The wall around agents, checks and scripts [default: the strongest that holds here]
-    #[arg(long, global = true, env = "TRIBUNAL_WALL", hide_env_values = true)]
+    /// The sandbox around agents, checks and scripts [default: the strongest that holds here]
+    #[arg(
+        long = "sandbox",
+        alias = "wall",
+        value_name = "KIND",
+        global = true,
+        env = "TRIBUNAL_WALL",
+        hide_env_values = true
+    )]
     wall: Option<WallKind>,
 }
 
@@ -94,8 +106,10 @@ enum Command {
     Run(cases::Run),
     Freeze(cases::Freeze),
     Resume(cases::Resume),
-    Decide(cases::Decide),
-    Breaks(breaks::Breaks),
+    Repro(fixing::Repro),
+    Fix(fixing::Fix),
+    Decide(decide::Decide),
+    Mutants(mutants::Mutants),
     Log(log::Log),
     Show(show::Show),
     Replay(replay::Replay),
@@ -103,7 +117,8 @@ enum Command {
     Gate(gate::Gate),
     Carry(gate::Carry),
     Retire(gate::Retire),
-    Witness(witness::Witness),
+    Comment(pull_request::Comment),
+    Witness(pull_request::Witness),
     Export(export::Export),
     Stats(stats::Stats),
     Exam(exam::Exam),
@@ -146,7 +161,7 @@ pub fn main() -> ExitCode {
 
 fn run(globals: Globals, command: Command) -> Result<Exit> {
     if std::env::var_os(crate::agent::INSIDE_VARIABLE).is_some() {
-        let error = Error::input("this is running inside a seat or doer of another tribunal");
+        let error = Error::input("this is running inside a reviewer or doer of another tribunal");
         return Err(error.hint(
             "no role may start a tribunal on its own output: give your answer, and the work will be judged",
         ));
@@ -159,7 +174,10 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Resume(command) => block_on(command.run(context)),
         Command::Decide(command) => command.run(context),
         Command::Exam(command) => block_on(command.run(context)),
-        Command::Breaks(command) => command.run(context),
+        Command::Repro(command) => block_on(command.run(context)),
+        Command::Fix(command) => block_on(command.run(context)),
+        Command::Comment(command) => command.run(context),
+        Command::Mutants(command) => command.run(context),
         Command::Log(command) => command.run(context),
         Command::Show(command) => command.run(context),
         Command::Replay(command) => command.run(context),

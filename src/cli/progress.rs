@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -12,10 +13,18 @@ use crate::agent::last_words;
 use crate::events::{Answer, Answered};
 use crate::rules::Next;
 use crate::run::Progress;
+use crate::view::reasons;
 use crate::view::words::{self, brief, count};
+
+/// How often a log is told that work goes on.
+const PULSE: Duration = Duration::from_secs(30);
+
+/// Who is at work, and since when.
+type Busy = Mutex<BTreeMap<String, Instant>>;
 
 #[derive(Default)]
 pub struct Live {
+    busy: OnceLock<Arc<Busy>>,
     all: MultiProgress,
     lines: RefCell<BTreeMap<String, ProgressBar>>,
 }
@@ -27,6 +36,8 @@ impl Live {
             Progress::Note(note) => self.say(words::plain(&note)),
             // Where nothing can be redrawn, only the long waits are announced.
             Progress::Began { who, what } if self.all.is_hidden() => {
+                let busy = self.busy.get_or_init(start_pulse);
+                busy.lock().unwrap_or_else(PoisonError::into_inner).insert(name(who), Instant::now());
                 if !what.contains("evidence") {
                     tell(format!("  {}: {what}", name(who)));
                 }
@@ -69,7 +80,7 @@ impl Live {
                     self.say(format!(
                         "{}: {}",
                         judgement.verdict,
-                        brief(&words::reasons(case, judgement).join(". "), 300)
+                        brief(&reasons::reasons(case, judgement).join(". "), 300)
                     ));
                 }
             }
@@ -77,6 +88,9 @@ impl Live {
     }
 
     fn end(&self, name: &str, how: Option<String>) {
+        if let Some(busy) = self.busy.get() {
+            busy.lock().unwrap_or_else(PoisonError::into_inner).remove(name);
+        }
         if let Some(line) = self.lines.borrow_mut().remove(name) {
             line.finish_and_clear();
             self.all.remove(&line);
@@ -87,6 +101,27 @@ impl Live {
     fn say(&self, line: String) {
         self.all.suspend(|| tell(style(line).for_stderr().dim().to_string()));
     }
+}
+
+fn start_pulse() -> Arc<Busy> {
+    let busy = Arc::<Busy>::default();
+    let watched = Arc::clone(&busy);
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(PULSE);
+            let line = pulse(&watched.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+            line.into_iter().for_each(tell);
+        }
+    });
+    busy
+}
+
+fn pulse(busy: &BTreeMap<String, Instant>, now: Instant) -> Option<String> {
+    let so_far = |(name, since): (&String, &Instant)| {
+        format!("{name} ({})", words::duration((now - *since).as_secs() * 1000))
+    };
+    (!busy.is_empty())
+        .then(|| format!("  Still at work: {}", Vec::from_iter(busy.iter().map(so_far)).join(", ")))
 }
 
 fn gist(answered: &Answered, log: &[u8]) -> String {
@@ -100,5 +135,19 @@ fn gist(answered: &Answered, log: &[u8]) -> String {
         Answer::Fault(why) => {
             format!("no valid answer: {}", brief(&(why.to_string() + &last_words(log)), 240))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_is_told_who_is_still_at_work() {
+        let start = Instant::now();
+        let busy = BTreeMap::from([("adversary".into(), start), ("quality".into(), start + PULSE)]);
+        let line = pulse(&busy, start + 3 * PULSE).unwrap();
+        assert_eq!(line, "  Still at work: adversary (1 min 30 s), quality (1 min 0 s)");
+        assert_eq!(pulse(&BTreeMap::new(), start), None);
     }
 }

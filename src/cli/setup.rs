@@ -64,12 +64,12 @@ impl Init {
         let agents: Vec<&str> = recipes.installed().iter().map(|agent| agent.name).collect();
         let (found, mechanical) = match agents.is_empty() {
             true => (
-                "none is, so the built-in panel sits".into(),
-                "mechanical = true  # count verdicts in which no model sat",
+                "none is, so the built-in panel reviews".into(),
+                "mechanical = true  # count verdicts in which no model reviewed",
             ),
             false => (
                 format!("here: {}", agents.join(", ")),
-                "# mechanical = true  # count verdicts in which no model sat",
+                "# mechanical = true  # count verdicts in which no model reviewed",
             ),
         };
         let since = head
@@ -200,7 +200,7 @@ enum Shape {
     Outcome,
     /// What gate prints with --json
     Gate,
-    /// A seat's answer to a review
+    /// A reviewer's answer to a review
     Review,
     /// A doer's answer
     Build,

@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::context::{Context, find_case};
+use super::context::Context;
+use super::naming::find_case;
 use super::{Exit, screen, tables};
 use crate::error::{Error, Result};
 use crate::events::{Body, Digest};
@@ -14,7 +15,7 @@ use crate::view::words::{brief, count, flag};
 /// Print one case in full
 #[derive(Args)]
 pub struct Show {
-    /// The start of its id [default: the latest]
+    /// The start of its id, or a commit or branch [default: the latest]
     case: Option<String>,
     /// The state after the case's Nth event, counting from 1
     #[arg(long, value_name = "N")]
@@ -30,7 +31,7 @@ pub struct Show {
 impl Show {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let ledger = context.ledger()?;
-        let id = find_case(&ledger, self.case.as_deref())?;
+        let id = find_case(context, &ledger, self.case.as_deref())?;
         if self.web {
             return super::export::open_report(context, &ledger, id);
         }
@@ -43,7 +44,8 @@ impl Show {
         let mut outcome = Outcome::of(&case, &ledger)?;
         context.repo().iter().for_each(|repo| outcome.locate(repo, &case));
         outcome.next.retain(|_| self.at.is_none());
-        context.finish(&outcome, || screen::verdict(&outcome, true))
+        context
+            .finish(&outcome, || screen::verdict(&outcome, context.repo().ok().map(|repo| &*repo.root), true))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::events::{Decimal, Verdict};
 use crate::insight::{self, Period, SeatStats, Totals};
 
-/// Verdicts, rounds and cost over time, and how each seat and model has done
+/// Verdicts, rounds and cost over time, and how each reviewer and model has done
 #[derive(Args)]
 pub struct Stats {
     #[arg(long, value_enum, default_value_t)]
@@ -53,7 +53,7 @@ impl Stats {
                 "COST",
             ];
             let by_seat = [
-                "SEAT",
+                "REVIEWER",
                 "MODEL",
                 "ANSWERS",
                 "INVALID",

@@ -6,7 +6,7 @@ use super::screen::width;
 use crate::events::{Position, Protocol, Step};
 use crate::rules::State;
 use crate::view::words::{brief, count, plain};
-use crate::view::{FindingView, Outcome};
+use crate::view::{Outcome, Problem};
 
 /// Borderless. Only the column `wraps` gives way to the terminal's width. Every cell is made safe to show.
 pub fn table(header: &[&str], wraps: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -29,14 +29,13 @@ pub fn table(header: &[&str], wraps: usize, rows: impl IntoIterator<Item = Vec<S
     table.trim_fmt()
 }
 
-fn titled(finding: &FindingView) -> String {
-    let place =
-        finding.main_evidence().map(|evidence| format!(" ({})", evidence.place())).unwrap_or_default();
+fn titled(finding: &Problem) -> String {
+    let place = finding.spot.as_ref().map(|spot| format!(" ({spot})")).unwrap_or_default();
     format!("{}{place}", brief(&finding.title, 200))
 }
 
 pub fn of_protocol(outcome: &Outcome) -> Option<String> {
-    let standing = || outcome.distinct_findings().filter(|finding| finding.state != State::Refuted);
+    let standing = || outcome.problems.iter().filter(|finding| finding.state != State::Refuted);
     match outcome.protocol {
         Protocol::Panel | Protocol::Plan => None,
         _ if outcome.rounds == 0 => None,
@@ -71,7 +70,7 @@ pub fn of_protocol(outcome: &Outcome) -> Option<String> {
     }
 }
 
-fn charge(finding: &FindingView) -> Vec<String> {
+fn charge(finding: &Problem) -> Vec<String> {
     let ruling = finding
         .answers
         .iter()
@@ -85,9 +84,9 @@ fn charge(finding: &FindingView) -> Vec<String> {
     vec![finding.id.to_string(), titled(finding), ruling.to_string(), status]
 }
 
-fn who_found(outcome: &Outcome, finding: &FindingView) -> Vec<String> {
+fn who_found(outcome: &Outcome, finding: &Problem) -> Vec<String> {
     let mut judges = outcome.seats.iter().filter(|seat| seat.voice).map(|judge| {
-        let has_found = outcome.shown_with(finding).chain([finding]).any(|found| found.seat == judge.name);
+        let has_found = finding.members().any(|found| found.seat == judge.name);
         if has_found { "yes" } else { "no" }.to_owned()
     });
     let status = match (finding.state, finding.mark) {

@@ -192,11 +192,11 @@ impl Claim {
     pub fn why_not_reproduced(&self) -> Option<String> {
         let script = &self.runs.as_ref().filter(|runs| !runs.holds())?.artifact;
         Some(match script.run.exit {
-            _ if script.fired => "its script fires in an empty folder too".into(),
+            _ if script.fired => "its script fails in an empty folder too".into(),
             None if script.run.millis == 0 => "its script could not be run".into(),
             None => "its script ran out of time".into(),
-            Some(0) => "its script did not fire: it exited 0".into(),
-            Some(code) => format!("its script did not fire: it exited {code} without printing `shows`"),
+            Some(0) => "its script passed".into(),
+            Some(code) => format!("its script exited {code} without printing what it was to show"),
         })
     }
 

@@ -134,12 +134,18 @@ pub struct Frozen {
     pub continues: Option<Continuation>,
 }
 
-/// A case that was left unfinished under older rules.
+/// A case that was left unfinished under older rules, or a review whose findings a doer is to fix.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Continuation {
     pub case: Digest,
-    /// What its doer had built, which is offered first.
+    /// The work so far, which is offered first.
     pub draft: Option<Oid>,
+    /// The commit that has that work, or that it lay on top of. The doer's result lands on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Oid>,
+    /// That case's verdict is on this very work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_judged: bool,
 }
 
 /// A tree is put up for judgement.

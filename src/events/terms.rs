@@ -46,9 +46,9 @@ pub struct Terms {
     /// Where not empty, only these files are judged, whole.
     pub paths: Vec<String>,
     pub series: Option<Series>,
-    /// Globs of files that the built-in panel leaves unbroken.
+    /// Globs of files that the built-in panel leaves unmutated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unbroken: Vec<String>,
+    pub unmutated: Vec<String>,
     /// Globs of files that a program wrote, which no voice need read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub generated: Vec<String>,

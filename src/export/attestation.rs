@@ -111,8 +111,8 @@ pub(super) fn of_case(exhibit: &Exhibit, ledger: &Ledger, key: &SecretKey) -> Re
 
 fn predicate(exhibit: &Exhibit, is_ship: bool, checkpoint: &str) -> Value {
     let (outcome, terms) = (&exhibit.outcome, exhibit.case.terms());
-    let criteria = (outcome.criteria.iter())
-        .map(|criterion| json!({ "id": criterion.id, "state": exhibit.criterion_state(criterion) }));
+    let criteria =
+        (outcome.criteria.iter()).map(|criterion| json!({ "id": criterion.id, "state": criterion.state }));
     let checks = outcome.checks.iter().map(|check| {
         let tests = check.tests.as_ref().map(|tests| json!({ "passed": tests.passed, "failed": tests.failed.len(), "skipped": tests.skipped.len() }));
         json!({ "id": check.id, "passed": check.passed, "tests": tests })
@@ -123,7 +123,9 @@ fn predicate(exhibit: &Exhibit, is_ship: bool, checkpoint: &str) -> Value {
             "key": seat.key,
         })
     });
-    let findings = (outcome.distinct_findings())
+    let findings = outcome
+        .problems
+        .iter()
         .map(|finding| json!({ "id": finding.id, "severity": finding.severity, "state": finding.state }));
     json!({
         "ship": is_ship,

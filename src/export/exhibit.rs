@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::{CriterionState, Standing, Tone};
+use super::{Standing, Tone};
 use crate::error::{Context, Error, Result};
-use crate::events::{Digest, Event, PublicKey, Ruling, WallKind};
+use crate::events::{Digest, Event, PublicKey, WallKind};
 use crate::gate::decision::{Facts, Fault, Line, Link, decide};
 use crate::gate::gather::{Gatherer, Search, readers_policy};
 use crate::git::{Objects, Repo, diff};
 use crate::ledger::{Audit, Ledger, Replayed, Stored};
-use crate::rules::{Artifact, Case, Independence, Record, State};
+use crate::rules::{Artifact, Case, Independence, Record};
 use crate::settings::PROJECT_FILE;
 use crate::share::Outlet;
-use crate::view::{CriterionView, FindingView, Outcome};
+use crate::view::Outcome;
 
 /// A ledger, and the keys whose cases may be exported from it.
 #[derive(Clone, Copy)]
@@ -191,10 +191,10 @@ impl Exhibit {
                 self.case.judged_tree() != self.case.tree(),
                 "The verdict is on an earlier tree; criteria, checks and findings are as the last one left them.",
             ),
-            (outcome.wall == WallKind::None, "Agents and checks ran with no wall around them."),
+            (outcome.wall == WallKind::None, "Agents and checks ran in no sandbox."),
             (
                 outcome.independence == Independence::NoModel,
-                "No model sat: only checks and tools judged this.",
+                "No model reviewed this: only checks and tools ran.",
             ),
             (outcome.same_family, "The trial was allowed the doer's own model family."),
         ];
@@ -206,55 +206,5 @@ impl Exhibit {
             .chain(outcome.erasures.iter().cloned())
             .chain(cautions.into_iter().filter(|(holds, _)| *holds).map(|(_, caution)| caution.into()))
             .collect()
-    }
-
-    /// The standing defects and caveats, gravest first, with matching ones given once.
-    pub(super) fn standing_findings(&self) -> Vec<&FindingView> {
-        let mut findings: Vec<_> = (self.outcome.distinct_findings())
-            .filter(|finding| finding.stands && finding.state != State::Note)
-            .collect();
-        findings.sort_by_key(|finding| (finding.state, finding.severity));
-        findings
-    }
-
-    /// The standing defects that name a criterion.
-    pub(super) fn defects_against(&self, criterion: &CriterionView) -> Vec<&FindingView> {
-        let mut findings = self.standing_findings();
-        findings.retain(|finding| {
-            let names_it = |one: &FindingView| one.criterion.as_ref() == Some(&criterion.id);
-            finding.state != State::Caveat
-                && (names_it(finding) || self.outcome.shown_with(finding).any(names_it))
-        });
-        findings
-    }
-
-    pub(super) fn criterion_state(&self, criterion: &CriterionView) -> CriterionState {
-        let defects = self.defects_against(criterion);
-        let has = |state| defects.iter().any(|finding| finding.state == state);
-        let has_failed =
-            |id: &str| self.outcome.checks.iter().any(|ran| ran.id == id && ran.passed == Some(false));
-        let mut covering =
-            self.case.terms().checks.iter().filter(|check| check.covers.contains(&criterion.id));
-        let waiver = Ruling::Dismiss(criterion.id.clone());
-        let people = self.outcome.decisions.iter().filter(|made| made.rulings.contains(&waiver)).count();
-        if has(State::Confirmed) || covering.any(|check| has_failed(&check.id)) {
-            CriterionState::Unmet
-        } else if has(State::Open) || criterion.vouched_by.is_empty() {
-            CriterionState::Undecided
-        } else if has(State::Deferred) || criterion.vouched_by.len() == people {
-            CriterionState::Waived
-        } else {
-            CriterionState::Met
-        }
-    }
-
-    /// What speaks for and against a criterion.
-    pub(super) fn criterion_grounds(&self, criterion: &CriterionView) -> String {
-        let vouched = match criterion.vouched_by.as_slice() {
-            [] => "Nothing vouches for it.".into(),
-            names => format!("Vouched for by {}.", names.join(", ")),
-        };
-        let defects = self.defects_against(criterion).into_iter();
-        vouched + &defects.map(|found| format!(" {} is {}.", found.id, found.state)).collect::<String>()
     }
 }

@@ -69,7 +69,7 @@ fn range_tests(range: &Range) -> Vec<Test> {
 
 fn case_tests(exhibit: &Exhibit) -> Vec<Test> {
     let outcome = &exhibit.outcome;
-    let findings = exhibit.standing_findings().into_iter();
+    let findings = outcome.standing_problems();
     let findings = findings.map(|finding| format!("{} ({}) {}", finding.id, finding.state, finding.title));
     let cautions = exhibit.cautions().into_iter();
     let verdict = Test {
@@ -85,13 +85,13 @@ fn case_tests(exhibit: &Exhibit) -> Vec<Test> {
     let criteria = outcome.criteria.iter().map(|criterion| Test {
         class: "criteria",
         name: format!("{} {}", criterion.id, criterion.text),
-        fault: match exhibit.criterion_state(criterion) {
+        fault: match criterion.state {
             CriterionState::Met => None,
             CriterionState::Unmet => FAILURE,
             CriterionState::Undecided => ERROR,
             CriterionState::Waived => SKIPPED,
         },
-        message: exhibit.criterion_grounds(criterion),
+        message: criterion.grounds.clone(),
     });
     let checks = outcome.checks.iter().map(|check| {
         let (fault, message) = match check.passed {

@@ -13,7 +13,6 @@ pub mod pack;
 mod range;
 pub mod sarif;
 pub mod sheets;
-mod standing;
 pub(crate) mod text;
 
 use serde::Serialize;
@@ -21,9 +20,9 @@ use serde::Serialize;
 pub use crate::gate::decision::SelfApproval;
 pub use exhibit::{Archive, Exhibit};
 pub use range::{Change, Period, Range, Waiver};
-pub use standing::{CriterionState, Standing, Tone};
 
 use crate::view::Outcome;
+pub use crate::view::{CriterionState, Standing, Tone};
 
 /// What is exported.
 pub enum Subject {

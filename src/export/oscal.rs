@@ -73,8 +73,8 @@ fn case_result(exhibit: &Exhibit) -> Value {
     let verdict = format!("{} {}", exhibit.summary(), exhibit.cautions().join(" "));
     let mut seen = vec![observation("Verdict", &verdict, "EXAMINE", time, standing.clone())];
     seen.extend(outcome.criteria.iter().map(|criterion| {
-        let description = format!("Required: {} {}", criterion.text, exhibit.criterion_grounds(criterion));
-        let state = property("state", exhibit.criterion_state(criterion));
+        let description = format!("Required: {} {}", criterion.text, criterion.grounds);
+        let state = property("state", criterion.state);
         observation(&format!("Criterion {}", criterion.id), &description, "EXAMINE", time, state)
     }));
     seen.extend(outcome.checks.iter().filter_map(|check| {
@@ -90,7 +90,7 @@ fn case_result(exhibit: &Exhibit) -> Value {
             property("state", state),
         ))
     }));
-    seen.extend(outcome.distinct_findings().map(|finding| {
+    seen.extend(outcome.problems.iter().map(|finding| {
         let description = format!("Raised by {} as {}: {}", finding.seat, finding.severity, finding.scenario);
         let method = if finding.is_reproduced() { "TEST" } else { "EXAMINE" };
         let title = format!("{} {}", finding.id, finding.title);

@@ -7,12 +7,14 @@ use serde::Serialize;
 
 use super::{Archive, Exhibit, Standing, Tone, text};
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid, PublicKey, Ruling, Witnessed};
+use crate::events::{Digest, Oid, PublicKey, Role, Ruling, Witnessed};
 use crate::gate::decision::{Line, Said, SelfApproval};
 use crate::gate::{Commit, Gate, History, Label, Report, Row};
 use crate::git::Repo;
+use crate::ledger::Ledger;
 use crate::rules::{Case, Record};
 use crate::view::words::count;
+use crate::view::{Outcome, SeatView, TestsView};
 
 /// What the gate calls the user's own key where the policy lists no signers.
 const UNNAMED: &str = "you";
@@ -64,6 +66,10 @@ pub struct Change {
     pub self_approved: Option<SelfApproval>,
     /// Each approver who spoke on GitHub, and the signer who witnessed it.
     pub witnessed: Vec<String>,
+    /// The models, tools and people that reviewed it, in words.
+    pub reviewers: Option<String>,
+    /// What was run on the tree that shipped, in words.
+    pub tested: Option<String>,
 }
 
 /// One time that a person let something through.
@@ -162,6 +168,10 @@ impl Range {
             let record = &replayed.record;
             for &place in &covered {
                 range.exceptions.extend(range.changes[place].take_in(record));
+                if range.changes[place].row.record == Some(id) {
+                    range.changes[place].tested =
+                        Some(tested(record, &range.changes[place].row.commit, archive.ledger)?);
+                }
             }
             if record.as_case().is_some() && !range.left_out.contains_key(&id) {
                 let mut exhibit = archive.for_the_reader(replayed)?;
@@ -169,6 +179,7 @@ impl Range {
                 for &place in &covered {
                     if range.changes[place].row.case == Some(id) {
                         range.changes[place].task = Some(exhibit.outcome.task.clone());
+                        range.changes[place].reviewers = reviewers(&exhibit.outcome);
                     }
                 }
                 range.reported.insert(id, exhibit.standing);
@@ -218,6 +229,21 @@ impl Range {
         }
     }
 
+    /// For a reader who has not met the gate.
+    pub(super) fn meaning(&self) -> String {
+        match self.tone() {
+            Tone::Green => "Every change passed review, or needed none.".into(),
+            Tone::Red => format!(
+                "{} of {} did not meet the project's rules for shipping.",
+                self.uncovered(),
+                count(self.changes.len(), "change")
+            ),
+            Tone::Amber | Tone::Grey => {
+                "The project's rules let every change ship, but not all of them on a clean review.".into()
+            }
+        }
+    }
+
     pub(super) fn uncovered(&self) -> usize {
         self.tally().get(&Label::Uncovered).copied().unwrap_or(0)
     }
@@ -238,8 +264,20 @@ impl Range {
 
 impl Change {
     fn bare(row: Row) -> Self {
-        let (standing, task, requester, requester_key, decided, self_approved) = Default::default();
-        Self { row, standing, task, requester, requester_key, decided, self_approved, witnessed: Vec::new() }
+        let (standing, task, requester, requester_key, decided, self_approved, witnessed, reviewers, tested) =
+            Default::default();
+        Self {
+            row,
+            standing,
+            task,
+            requester,
+            requester_key,
+            decided,
+            self_approved,
+            witnessed,
+            reviewers,
+            tested,
+        }
     }
 
     fn is_covered_by(&self, id: Digest) -> bool {
@@ -338,4 +376,64 @@ impl Change {
             self.decided = Some(case.updated);
         }
     }
+}
+
+pub(super) fn meaning_of(label: Label) -> &'static str {
+    match label {
+        Label::Reviewed => "This change passed review, cleanly or with caveats that a person accepted.",
+        Label::Carried => {
+            "The same change passed review before a rebase or squash, and its checks passed again after it."
+        }
+        Label::Exempt => "It changes only files that the project's rules exempt from review, or none.",
+        Label::Override => "A person let it ship as an exception, whatever a review said.",
+        Label::BeforeAdoption => {
+            "It is older than the project's use of tribunal, and was not reviewed by it."
+        }
+        Label::Uncovered => "No review or exception lets it ship.",
+    }
+}
+
+/// Such as `2 models, 1 tool`.
+fn reviewers(outcome: &Outcome) -> Option<String> {
+    let has_answered = |seat: &&SeatView| {
+        outcome.work.iter().any(|work| work.call.seat == seat.name && work.usage.is_some())
+    };
+    let mut kinds = BTreeMap::new();
+    for seat in outcome.seats.iter().filter(|seat| seat.role != Role::Doer).filter(has_answered) {
+        *kinds.entry(seat.kind).or_insert(0) += 1;
+    }
+    (!kinds.is_empty())
+        .then(|| text::joined(kinds.into_iter().map(|(kind, number)| count(number, kind)), ", "))
+}
+
+/// What `record`, which covers `commit`, ran.
+fn tested(record: &Record, commit: &Commit, ledger: &Ledger) -> Result<String> {
+    let ran = match record {
+        Record::Case(case) => {
+            let judged =
+                case.artifacts.iter().rfind(|artifact| Some(&artifact.offer.tree) == case.judged_tree());
+            judged.and_then(|artifact| Some((&artifact.offer.tree, artifact.checked.as_ref()?)))
+        }
+        Record::Carry { carry, .. } => Some((&carry.tree, &carry.checked)),
+        _ => None,
+    };
+    let Some((tree, checked)) = ran.filter(|(_, checked)| !checked.checks.is_empty()) else {
+        return Ok("No check was run for it.".into());
+    };
+    let mut results = Vec::new();
+    for check in &checked.checks {
+        let tests = TestsView::stored(check.tests.filter(|_| !check.hidden), ledger)?;
+        let tests = text::optional(tests.map(|tests| format!(" (tests: {})", tests.counts())));
+        results.push(format!(
+            "check {} {}{tests}",
+            check.id,
+            if check.run.passed() { "passed" } else { "failed" }
+        ));
+    }
+    let place = if *tree == commit.tree {
+        "this commit's own files"
+    } else {
+        "the files of its change's last commit"
+    };
+    Ok(format!("Run on {place}: {}.", results.join("; ")))
 }

@@ -9,7 +9,7 @@ use crate::events::{Digest, Source, to_json};
 use crate::gate::Label;
 use crate::rules::State;
 use crate::settings::PROJECT_FILE;
-use crate::view::FindingView;
+use crate::view::Problem;
 use crate::view::words::brief;
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
@@ -96,7 +96,7 @@ impl Results {
             "level": rule.level,
             "message": { "text": message },
             "locations": [{ "physicalLocation": {
-                "artifactLocation": { "uri": uri(spot.path) },
+                "artifactLocation": { "uri": text::uri(spot.path) },
                 "region": { "startLine": spot.lines.0, "endLine": spot.lines.1 },
             } }],
             "partialFingerprints": { "primaryLocationLineHash": format!("{}:{number}", &fingerprint.to_string()[..16]) },
@@ -131,19 +131,18 @@ impl Results {
                 format!("Case {}: {} {}", case.short(), exhibit.summary(), exhibit.cautions().join(" "));
             self.add(&VERDICT, unplaced(), &message, json!({ "case": case, "standing": exhibit.standing }));
         }
-        for finding in exhibit.standing_findings() {
+        for finding in exhibit.outcome.standing_problems() {
             let rule = match finding.state {
                 State::Confirmed => DEFECT,
                 State::Open => OPEN,
                 State::Deferred => DEFERRED,
                 _ => CAVEAT,
             };
-            let evidence =
-                finding.main_evidence().filter(|evidence| evidence.located == Some(Source::Artifact));
-            let spot = evidence.map_or_else(unplaced, |evidence| Spot {
-                path: &evidence.path,
-                lines: (evidence.line.unwrap_or(1), evidence.last_line.unwrap_or(1)),
-                identity: evidence.quote.split_whitespace().collect(),
+            let cited = finding.spot.as_ref().filter(|cited| cited.source == Source::Artifact);
+            let spot = cited.map_or_else(unplaced, |cited| Spot {
+                path: &cited.path,
+                lines: (cited.line, cited.last_line),
+                identity: cited.quote.split_whitespace().collect(),
             });
             let properties = json!({
                 "case": case, "finding": finding.id, "severity": finding.severity, "reproduced": finding.is_reproduced(),
@@ -153,8 +152,8 @@ impl Results {
     }
 }
 
-fn message(exhibit: &Exhibit, finding: &FindingView) -> String {
-    let is_earlier = exhibit.outcome.tree.as_ref() != Some(&finding.tree);
+fn message(exhibit: &Exhibit, finding: &Problem) -> String {
+    let is_earlier = finding.spot.as_ref().is_some_and(|spot| !spot.is_current);
     let parts = [
         Some(format!("{}. {}", finding.title.trim_end_matches('.'), finding.scenario)),
         (!finding.fix.is_empty()).then(|| format!("Fix: {}", finding.fix)),
@@ -162,14 +161,4 @@ fn message(exhibit: &Exhibit, finding: &FindingView) -> String {
         Some(format!("({} of case {})", finding.id, exhibit.case.id.short())),
     ];
     text::joined(parts.into_iter().flatten(), " ")
-}
-
-/// A path as a relative URI reference.
-fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'/' | b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    path.bytes().map(encode).collect()
 }

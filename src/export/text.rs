@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use chrono::{DateTime, SecondsFormat, Utc};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde::Serialize;
 
@@ -57,9 +58,42 @@ pub fn markdown(text: &str, most: usize) -> String {
 /// The first `most` characters of `text` as a fenced block that it cannot close.
 pub fn fenced(text: &str, most: usize) -> String {
     let text: String = plain(text).chars().take(most).collect();
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = fence_for(&text);
     format!("{fence}text\n{}\n{fence}\n", text.trim_end())
+}
+
+/// `text` as one paragraph that keeps its line ends, with about `most` characters. It must not start a line either.
+pub fn markdown_lines(text: &str, most: usize) -> String {
+    let (mut lines, mut room) = (Vec::new(), most);
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        if room == 0 {
+            lines.push("…".into());
+            break;
+        }
+        lines.push(markdown(line, room));
+        room = room.saturating_sub(line.chars().count());
+    }
+    lines.join("<br>")
+}
+
+/// A block that GitHub offers to commit, byte for byte. None for lines that could not be shown as they are.
+pub fn suggestion(lines: &str) -> Option<String> {
+    let lines = lines.strip_suffix('\n').unwrap_or(lines);
+    let without_tabs = lines.replace('\t', "");
+    let fence = fence_for(lines);
+    (plain(&without_tabs) == without_tabs).then(|| format!("{fence}suggestion\n{lines}\n{fence}\n"))
+}
+
+fn fence_for(text: &str) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(longest.max(2) + 1)
+}
+
+/// A path as a relative URI reference.
+pub fn uri(path: &str) -> String {
+    const KEPT: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(path, KEPT).to_string()
 }
 
 /// For an element or an attribute.

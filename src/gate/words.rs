@@ -71,7 +71,7 @@ impl std::fmt::Display for Fault {
             Self::Blocked(id) => format!("case {} gave this tree a BLOCK", id.short()),
             Self::MidRound(id) => {
                 format!(
-                    "case {} was left in mid-round, after a seat had found a defect in this tree",
+                    "case {} was left in mid-round, after a reviewer had found a defect in this tree",
                     id.short()
                 )
             }
@@ -123,7 +123,7 @@ fn flaw_words(flaw: &Flaw) -> String {
         Flaw::ChangesPolicy => {
             "changes the policy in tribunal.toml, which needs an approver's approval".into()
         }
-        Flaw::NoWall => "ran with no wall".into(),
+        Flaw::NoWall => "ran with no sandbox".into(),
         Flaw::SetupFails => "does not hold on the new base: `setup` fails".into(),
         Flaw::CheckFails(id) => format!("does not hold on the new base: the check `{id}` fails"),
         Flaw::DefectIsBack(id) => format!("does not hold on the new base: {id} is back"),
@@ -137,24 +137,24 @@ fn shortfall_words(shortfall: &Shortfall) -> String {
             format!("was judged under rules {used}, and the gate asks for rules {least}")
         }
         Shortfall::Check(name) => format!("did not run the check `{name}`"),
-        Shortfall::Unbroken(glob) => format!("left `{glob}` unbroken, which the project does not"),
+        Shortfall::Unmutated(glob) => format!("kept mutants out of `{glob}`, which the project does not"),
         Shortfall::Protect(glob) => format!("did not protect `{glob}`"),
         Shortfall::Setup => "did not run the project's `setup`".into(),
-        Shortfall::WiderWall => "let more through the wall than the project's `[workspace]` does".into(),
+        Shortfall::WiderWall => "let more through the sandbox than the project's `[workspace]` does".into(),
         Shortfall::Protocol { used, wanted } => format!("used the {used} protocol, not {wanted}"),
         Shortfall::Rubric(name) => format!("used a weaker rubric than `{name}`"),
-        Shortfall::Seat(name) => format!("did not have the seat `{name}` as the project names it"),
+        Shortfall::Seat(name) => format!("did not have the reviewer `{name}` as the project names it"),
         Shortfall::Recipe(name) => format!("did not run `{name}` as the project's `[agents]` does"),
         Shortfall::Criterion(text) => format!("did not have the criterion `{}`", brief(text, 60)),
-        Shortfall::Document(path) => format!("did not give its seats the project's `{path}`"),
+        Shortfall::Document(path) => format!("did not give its reviewers the project's `{path}`"),
         Shortfall::Generated(glob) => format!("took `{glob}` for generated, which the project does not"),
 Shortfall::Effort => "was `quick`, and the project gives this change the effort `full`".into(),
 Shortfall::SameFamily => "allowed the doer's own model family".into(),
-        Shortfall::NoWall => "ran with no wall".into(),
+        Shortfall::NoWall => "ran with no sandbox".into(),
         Shortfall::NoModel => {
             "had no model, which counts only with `mechanical = true` under `[gate]`".into()
         }
-        Shortfall::OneFamily => "was not cross-family; if a seat was replaced, `decide --retry` and `resume` give it another round".into(),
+        Shortfall::OneFamily => "was not cross-family; if a reviewer was replaced, `decide --retry` and `resume` give it another round".into(),
     }
 }
 

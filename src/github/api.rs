@@ -1,11 +1,12 @@
-//! Reading from GitHub's REST API: one request at a time, by its own links, within its rate limits.
+//! GitHub's API: one request at a time, by its own links, within its rate limits.
 
 use std::time::Duration;
 
 use chrono::Utc;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use ureq::config::RedirectAuthHeaders;
-use ureq::http::HeaderMap;
+use ureq::http::{HeaderMap, Method, Request};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::error::{Context, Error, Result};
@@ -37,14 +38,13 @@ impl<'a> Api<'a> {
 
     /// `path` starts from the repository.
     pub fn one<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        Ok(self.get(&format!("{}repos/{}/{path}", self.root, self.repository))?.0)
+        Ok(self.send(Method::GET, &self.address(path), None, true)?.0)
     }
 
     pub fn all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let (mut url, mut items) =
-            (format!("{}repos/{}/{path}?per_page=100", self.root, self.repository), Vec::new());
+        let (mut url, mut items) = (self.address(path) + "?per_page=100", Vec::new());
         for _ in 0..MAX_PAGES {
-            let (page, headers): (Vec<T>, _) = self.get(&url)?;
+            let (page, headers): (Vec<T>, _) = self.send(Method::GET, &url, None, true)?;
             items.extend(page);
             let mut links = header(&headers, "link").unwrap_or_default().split(',');
             let Some(next) = links.find(|link| link.contains("rel=\"next\"")) else { return Ok(items) };
@@ -58,14 +58,65 @@ impl<'a> Api<'a> {
         Err(Error::failure(format!("GitHub has more than {MAX_PAGES} pages of {path}")))
     }
 
-    fn get<T: DeserializeOwned>(&self, url: &str) -> Result<(T, HeaderMap)> {
+    /// Never tried again after a server's error, which it may have outlived.
+    pub fn create(&self, path: &str, body: &Value) -> Result<()> {
+        self.send::<Value>(Method::POST, &self.address(path), Some(body), false).map(drop)
+    }
+
+    pub fn edit(&self, path: &str, body: &Value) -> Result<()> {
+        self.send::<Value>(Method::PATCH, &self.address(path), Some(body), true).map(drop)
+    }
+
+    /// The `data` of a GraphQL request that may be repeated.
+    pub fn graph(&self, query: &str, variables: Value) -> Result<Value> {
+        // An enterprise server has it at `/api/graphql`, beside `/api/v3`.
+        let url = format!("{}graphql", self.root.strip_suffix("v3/").unwrap_or(&self.root));
+        let body = json!({ "query": query, "variables": variables });
+        let (mut answer, _): (Value, _) = self.send(Method::POST, &url, Some(&body), true)?;
+        match answer["errors"][0]["message"].as_str() {
+            Some(why) => Err(Error::failure(format!("GitHub answered: {why}"))),
+            None => Ok(answer["data"].take()),
+        }
+    }
+
+    pub fn owner_and_name(&self) -> (&str, &str) {
+        self.repository.split_once('/').unwrap_or_default()
+    }
+
+    pub fn tell(&self, line: String) {
+        (self.tell)(line);
+    }
+
+    fn address(&self, path: &str) -> String {
+        format!("{}repos/{}/{path}", self.root, self.repository)
+    }
+
+    fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+        may_repeat: bool,
+    ) -> Result<(T, HeaderMap)> {
         let mut tries = 0;
         loop {
             tries += 1;
-            let request = self.client.get(url).header("Accept", "application/vnd.github+json");
-            let request =
-                request.header("X-GitHub-Api-Version", "2022-11-28").header("User-Agent", "tribunal");
-            let response = request.header("Authorization", format!("Bearer {}", self.token)).call();
+            let request = Request::builder()
+                .method(&method)
+                .uri(url)
+                .header("Accept", "application/vnd.github+json")
+                .header("X-GitHub-Api-Version", "2022-11-28")
+                .header("User-Agent", "tribunal")
+                .header("Authorization", format!("Bearer {}", self.token));
+            let response = match body {
+                Some(body) => self.client.run(
+                    request
+                        .header("Content-Type", "application/json")
+                        .body(body.to_string())
+                        .or_input(url)?,
+                ),
+                None => self.client.run(request.body(()).or_input(url)?),
+            };
             let (head, mut body) = response.or_fail(format_args!("cannot reach {url}"))?.into_parts();
             let body = body.with_config().limit(MAX_PAGE_BYTES).read_to_string().or_fail(url)?;
             if head.status.is_success() {
@@ -76,14 +127,16 @@ impl<'a> Api<'a> {
             }
             let status = head.status.as_u16();
             let Some(wait) = wait(status, &head.headers, &body, tries)
-                .filter(|wait| tries < MAX_TRIES && *wait <= MAX_WAIT)
+                .filter(|wait| tries < MAX_TRIES && *wait <= MAX_WAIT && (may_repeat || status < 500))
             else {
                 let said = serde_json::from_str::<serde_json::Value>(&body).unwrap_or_default();
                 let error = Error::failure(format!(
                     "GitHub answered {status} for {url}: {}",
                     said["message"].as_str().unwrap_or("")
                 ));
-                return Err(error.hint("nothing more was signed; the token must be able to read pull requests, and a rate limit passes"));
+                return Err(error.hint(
+                    "the token needs `pull-requests: write`, or `read` to witness; a rate limit passes",
+                ));
             };
             (self.tell)(format!("GitHub answered {status}; trying again in {} s", wait.as_secs()));
             std::thread::sleep(wait);

@@ -1,8 +1,8 @@
 //! The `/tribunal` lines of a comment.
 
-use crate::events::Ruling;
+use crate::events::{FindingId, Ruling};
 
-const USAGE: &str = "write `/tribunal dismiss|defer|fix CASE/F1 REASON`, or `/tribunal accept|override|retry|extend CASE REASON`";
+const USAGE: &str = "write `/tribunal dismiss|defer|fix|confirm CASE/ID REASON`, or `/tribunal accept|override|retry|extend CASE REASON`";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Command<'a> {
@@ -25,6 +25,7 @@ fn read(line: &str) -> Result<Command<'_>, &'static str> {
     let (case, part) = subject.split_once('/').map_or((subject, None), |(case, part)| (case, Some(part)));
     let ruling = match (verb, part) {
         ("dismiss", Some(part)) => Ruling::Dismiss(part.into()),
+        ("confirm", Some(part)) if part.parse::<FindingId>().is_err() => Ruling::Dismiss(part.into()),
         ("defer", Some(part)) => Ruling::Defer(part.parse().or(Err(USAGE))?),
         ("fix", Some(part)) => Ruling::Fix(part.parse().or(Err(USAGE))?),
         ("accept", None) => Ruling::Accept,

@@ -1,7 +1,10 @@
-//! What people have said on a GitHub pull request.
+//! A GitHub pull request: what people have said on it, and the verdict that is posted to it.
 
+mod anchors;
 mod api;
 mod command;
+mod posting;
+mod threads;
 pub mod witness;
 
 use std::collections::BTreeSet;
@@ -10,6 +13,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
 pub use api::Api;
+pub use posting::Posting;
 
 use crate::error::Result;
 use crate::events::{Oid, acts_unasked};
@@ -31,6 +35,8 @@ impl User {
 #[derive(Debug, Deserialize)]
 struct Pull {
     state: String,
+    #[serde(default)]
+    html_url: String,
     user: Option<User>,
     #[serde(default)]
     assignees: Vec<User>,

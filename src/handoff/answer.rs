@@ -71,7 +71,7 @@ impl Answerer<'_> {
         let key = self.key.clone().map_or_else(|| self.home.key(), Ok)?;
         if key.public() != brief.seat.key {
             let error = Error::input(format!(
-                "the seat `{}` is for the key {}, which is not yours",
+                "the reviewer `{}` is for the key {}, which is not yours",
                 brief.seat.name,
                 brief.seat.key.fingerprint()
             ));
@@ -82,7 +82,7 @@ impl Answerer<'_> {
                 manual::read(filled, dispatch, &brief).map(|(answered, blobs)| (answered, blobs, None))?
             }
             (Agent::Manual, None) => {
-                return Err(Error::input("a person answers this seat")
+                return Err(Error::input("this reviewer is a person")
                     .hint("fill in its template, and name that with `--filled`"));
             }
             _ => {
@@ -118,7 +118,7 @@ impl Answerer<'_> {
         let seat = &mut brief.seat;
         if seat.agent != Agent::Theirs {
             let refusal = || {
-                Error::input(format!("the seat `{}` was frozen with its agent", seat.name))
+                Error::input(format!("the reviewer `{}` was frozen with its agent", seat.name))
                     .hint("leave out `--agent` and the command")
             };
             return self.agent.as_ref().map_or(Ok(()), |_| Err(refusal()));
@@ -132,7 +132,7 @@ impl Answerer<'_> {
             installed.filter(|agent| seat.family.is_none() || agent.recipe.family == seat.family);
         let found = fitting.next().map(|agent| Agent::Preset { name: agent.name.into(), recipe: None });
         let none = || {
-            Error::input("no agent here can take the seat")
+            Error::input("no agent here can be that reviewer")
                 .hint("name one with `--agent`, or give a command after `--`")
         };
         seat.agent = self.agent.clone().or(found).ok_or_else(none)?;

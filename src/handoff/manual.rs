@@ -28,7 +28,7 @@ pub fn write(repo: &Repo, case: &Case, dispatch: Digest, brief: &Brief, stem: &P
     let prompt = brief.packet["prompt"].as_str().unwrap_or_default();
     let prompt = prompt.rsplit_once("## Your answer").map_or(prompt, |(prompt, _schema)| prompt);
     let opening = format!(
-        "# Seat `{}`\n\nYour working folder is `{}`. Write your answer in `{}`.\n\n",
+        "# Reviewer `{}`\n\nYour working folder is `{}`. Write your answer in `{}`.\n\n",
         brief.seat.name,
         name(&files),
         name(&template)

@@ -46,7 +46,7 @@ impl Transport {
         };
         if !hidden.is_empty() {
             let error = Error::input(
-                "the tree has a settings file that seats may not see, and an address would show it",
+                "the tree has a settings file that reviewers may not see, and an address would show it",
             );
             return Err(error.hint("leave out `--via`"));
         }

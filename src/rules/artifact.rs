@@ -134,7 +134,7 @@ impl Case {
         let artifact = self.artifacts.last_mut().ok_or("nothing is offered")?;
         artifact.checked = Some(checked);
         artifact.turn = Turn::default();
-        if self.check_failures().is_empty() {
+        if self.check_failures().is_empty() && !self.is_yet_to_be_fixed() {
             self.open_round();
         } else {
             self.phase = Phase::Resting;

@@ -246,7 +246,10 @@ impl Case {
     }
 
     pub(super) fn require_wall(&self, wall: WallKind) -> Result<(), Refusal> {
-        require(wall != WallKind::None || !self.terms().walled, "it ran with no wall, and the case has one")
+        require(
+            wall != WallKind::None || !self.terms().walled,
+            "it ran with no sandbox, and the case has one",
+        )
     }
 
     fn take_dispatch(&mut self, dispatch: DispatchRecord) -> Result<(), Refusal> {

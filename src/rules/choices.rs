@@ -2,7 +2,7 @@
 
 use super::case::Phase;
 use super::{Case, Next};
-use crate::events::{Reason, Ruling, Verdict};
+use crate::events::{Reason, Remedy, Ruling, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Move {
@@ -56,13 +56,20 @@ impl Case {
                     vec![extended(Ruling::Retry)]
                 }
                 Reason::Open(id) | Reason::Unapproved(id) => {
-                    [extended(Ruling::Fix(*id))].into_iter().chain(rule_on(id)).collect()
+                    let mut fix = extended(Ruling::Fix(*id));
+                    // Only a person can say which way it is to be fixed.
+                    if self.takes_answers()
+                        && self.finding(*id).is_some_and(|one| one.claim.remedy == Remedy::Human)
+                    {
+                        fix.insert(0, Ruling::Answer(Default::default()));
+                    }
+                    [fix].into_iter().chain(rule_on(id)).collect()
                 }
-                Reason::Unsound(id) => rule_on(id).into(),
-                Reason::Confirmed(id) | Reason::StillFires(id) if judgement.verdict == Verdict::Escalate => {
-                    rule_on(id).into()
-                }
+                Reason::Unsound(id) | Reason::Confirmed(id) | Reason::StillFires(id) => rule_on(id).into(),
                 Reason::Unvouched(id) => vec![vec![Ruling::Dismiss(id.clone())], extended(Ruling::Retry)],
+                Reason::Unread(path) if self.is_uncited(path) => {
+                    vec![extended(Ruling::Retry), vec![Ruling::Dismiss(path.clone())]]
+                }
                 Reason::Unread(path) => vec![vec![Ruling::Dismiss(path.clone())]],
                 _ => Vec::new(),
             };

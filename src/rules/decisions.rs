@@ -140,7 +140,7 @@ impl Case {
             Ruling::Defer(id) => self.rule_on(id, State::Deferred)?,
             Ruling::Dismiss(id) => self.dismiss(&id)?,
             Ruling::Answer(_) => {
-                require(self.has_doer(), "the case has no doer to answer")?;
+                require(self.takes_answers(), "the case has no doer to answer")?;
                 self.doer.is_told_to_go_on |= self.failure_that_is_not_the_doers().is_some();
                 if self.doer.stop().is_some() {
                     self.doer.setback = None;
@@ -172,6 +172,11 @@ impl Case {
             }
         }
         Ok(())
+    }
+
+    /// Under rules 1 only a doer could be told what the task means; now reviewers can too.
+    pub(super) fn takes_answers(&self) -> bool {
+        self.has_doer() || !self.is_under_rules_1()
     }
 
     fn end(&mut self, ending: Ending) {
@@ -227,7 +232,11 @@ impl Case {
         // The seats never sat if this defect's script was all that stood in the way.
         let only_checked =
             self.artifact().is_some_and(|artifact| artifact.checked.is_some() && artifact.round.is_none());
-        if only_checked && self.ending.is_none() && self.check_failures().is_empty() {
+        if only_checked
+            && self.ending.is_none()
+            && self.check_failures().is_empty()
+            && !self.is_yet_to_be_fixed()
+        {
             self.open_round();
         }
         Ok(())

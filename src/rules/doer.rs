@@ -1,7 +1,7 @@
 //! What follows from each outcome of the doer.
 
 use super::case::{Phase, Turn};
-use super::{Case, Refusal, Task};
+use super::{Case, Refusal, State, Task};
 use crate::events::{
     Answer, Answered, Build, BuildStatus, Call, Cause, ConcernKind, Judgement, Oid, Prose, Reason, Step,
     Verdict,
@@ -61,6 +61,26 @@ impl Doer {
 impl Case {
     pub fn has_doer(&self) -> bool {
         !self.terms().doers.is_empty()
+    }
+
+    /// Whether it is a review that has found something which a doer could take on.
+    pub fn has_a_fix_list(&self) -> bool {
+        let terms = self.terms();
+        if self.has_doer() || self.ending.is_some() || !terms.covers_code() || terms.series.is_some() {
+            return false;
+        }
+        let is_sent_back = |verdict| match verdict {
+            Verdict::Iterate => self.tree().is_some(),
+            Verdict::ShipWithCaveats => self.procedure().polishes() && self.pass().is_none(),
+            _ => self.findings.iter().any(|finding| finding.state == State::Confirmed),
+        };
+        self.verdict().is_some() && self.runs_scripts() && is_sent_back(self.judge_artifact().verdict)
+    }
+
+    /// Its artifact is still the one that the review before it judged. That goes to the doer, and to no seat.
+    pub fn is_yet_to_be_fixed(&self) -> bool {
+        let is_a_fix = self.frozen.continues.as_ref().is_some_and(|review| review.was_judged);
+        is_a_fix && self.has_doer() && self.artifacts.len() == 1
     }
 
     /// The tree that the next dispatch starts from.

@@ -58,7 +58,7 @@ impl Case {
                 "a group is not of this round's standing findings, each once and in order",
             )?;
             let seats: BTreeSet<_> = group.iter().map(|id| self.findings[id.0 - 1].seat).collect();
-            require(seats.len() == group.len(), "a group has two findings of one seat")?;
+            require(seats.len() == group.len(), "a group has two findings of one reviewer")?;
             firsts.retain(|id| !group[1..].contains(id));
             self.form_group(group);
         }

@@ -59,6 +59,12 @@ impl Case {
         artifact.offer.to_read.iter().filter(|(file, _)| !cited.contains(&file.path)).collect()
     }
 
+    /// Whether an unread file is so only because no voice got to it.
+    pub fn is_uncited(&self, path: &str) -> bool {
+        self.artifact()
+            .is_some_and(|artifact| artifact.offer.to_read.iter().any(|(file, _)| file.path == path))
+    }
+
     /// Gives each voice a share of the files that nobody has cited. False if there is no pass to make, or no budget for one.
     pub(super) fn call_passes(&mut self) -> bool {
         let Some((artifact, round)) =

@@ -99,7 +99,7 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
         "it is none of its own slices",
     )?;
     path_matcher(&terms.protect)?;
-    path_matcher(&terms.unbroken)?;
+    path_matcher(&terms.unmutated)?;
     path_matcher(&terms.generated)?;
     require(
         terms.effort == Effort::Full || terms.protocol == Protocol::Panel,
@@ -116,7 +116,7 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
     distinct("dimension", rubric.dimensions.iter().map(|dimension| &dimension.name))?;
 
     let everyone = || terms.seats.iter().chain(&terms.doers);
-    require(everyone().count() <= MAX_SEATS, format!("a case has at most {MAX_SEATS} seats and doers"))?;
+    require(everyone().count() <= MAX_SEATS, format!("a case has at most {MAX_SEATS} reviewers and doers"))?;
     distinct("seat", everyone().map(|seat| &seat.name))?;
     require(terms.doers.iter().all(|doer| doer.role == Role::Doer), "a doer has a reviewer's role")?;
     for seat in everyone().filter(|seat| !seat.fallback.is_empty()) {
@@ -136,11 +136,17 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
     }
     let roles = procedure(terms.protocol).roles();
     if let Some(seat) = terms.seats.iter().find(|seat| !roles.contains(&seat.role)) {
-        return Err(format!("the {} protocol has no {} (seat `{}`)", terms.protocol, seat.role, seat.name));
+        return Err(format!(
+            "the {} protocol has no {} (reviewer `{}`)",
+            terms.protocol, seat.role, seat.name
+        ));
     }
     let mut keys = BTreeSet::from([operator]);
     if let Some(seat) = everyone().find(|seat| !keys.insert(seat.key)) {
-        return Err(format!("`{}` needs a key of its own, not the operator's or another seat's", seat.name));
+        return Err(format!(
+            "`{}` needs a key of its own, not the operator's or another reviewer's",
+            seat.name
+        ));
     }
     procedure(terms.protocol).check_seats(terms)
 }

@@ -91,7 +91,8 @@ impl Case {
         let unasked: Vec<String> = names
             .chain(findings.iter().filter(|id| !asked_findings.contains(id)).map(|id| id.to_string()))
             .collect();
-        (!unasked.is_empty())
-            .then(|| format!("the seats would have been asked about {}, and were not", unasked.join(", ")))
+        (!unasked.is_empty()).then(|| {
+            format!("the reviewers would have been asked about {}, and were not", unasked.join(", "))
+        })
     }
 }

@@ -132,8 +132,8 @@ impl Driver<'_> {
             }
             let (task, work) = match task {
                 Task::Offer(tree) => {
-                    let branches = Vec::from_iter(case.frozen.branch.clone());
-                    return self.offer(case, &Candidate::new(tree, branches)).map(|()| true);
+                    let candidate = Candidate::built(&self.site.workshop.repo, tree, &case.frozen)?;
+                    return self.offer(case, &candidate).map(|()| true);
                 }
                 Task::Group => {
                     let verdicts = case.verdicts.len();

@@ -4,8 +4,7 @@ use crate::error::Result;
 use crate::events::Oid;
 use crate::git::{Repo, parse_id};
 use crate::rules::Case;
-use crate::view::words::GATE_COMMAND;
-use crate::view::{NextView, Outcome};
+use crate::view::{GATE_COMMAND, NextView, Outcome};
 
 struct Branch {
     name: String,
@@ -32,23 +31,43 @@ fn result(case: &Case) -> Option<&Oid> {
 }
 
 impl Outcome {
-    /// Adds what only the repository knows: where a doer's result is, and how to take it.
+    /// Adds what only the repository knows: whether the work has been committed since, and how to take a doer's.
     pub fn locate(&mut self, repo: &Repo, case: &Case) {
-        self.branch = branch_of(repo, case);
+        let landed = branch_of(repo, case);
+        self.branch = landed.as_ref().map(|branch| branch.name.clone());
+        let tree_of = |commit: &Oid| repo.tree_of(commit).ok();
+        if self.change.commit.is_none() && self.tree.is_some() {
+            let head = repo.find_commit("HEAD").ok().flatten().filter(|head| tree_of(head) == self.tree);
+            self.change.commit = head.or(landed.map(|branch| branch.commit));
+        }
         self.next.retain(|next| !(repo.is_folder && next.command == GATE_COMMAND));
+        for next in self.next.iter_mut().filter(|next| next.command == GATE_COMMAND) {
+            *next = NextView::gate(self.change.commit.is_some());
+        }
         let Some(branch) = self.branch.as_ref().filter(|_| self.pass.is_some()) else { return };
-        let git_dir = shlex::try_quote(&repo.git_dir.to_string_lossy()).map(String::from).unwrap_or_default();
-        let command = match repo.is_folder {
-            true => format!("git --git-dir={git_dir} diff --binary {branch}^ {branch} | git apply"),
-            false => format!("git merge {branch}"),
+        let fixed = case
+            .frozen
+            .continues
+            .as_ref()
+            .and_then(|review| review.draft.as_ref().zip(review.commit.as_ref()));
+        let command = match fixed {
+            _ if repo.is_folder => {
+                let git_dir =
+                    shlex::try_quote(&repo.git_dir.to_string_lossy()).map(String::from).unwrap_or_default();
+                format!("git --git-dir={git_dir} diff --binary {branch}^ {branch} | git apply")
+            }
+            Some((work, commit)) if tree_of(commit).as_ref() != Some(work) => {
+                format!("git diff --binary {} {branch} | git apply", work.short())
+            }
+            _ => format!("git merge {branch}"),
         };
-        self.next.insert(0, NextView { what: "Take the result".into(), command });
+        self.next.insert(0, NextView::new("Take the result", command));
     }
 }
 
-fn branch_of(repo: &Repo, case: &Case) -> Option<String> {
+fn branch_of(repo: &Repo, case: &Case) -> Option<Branch> {
     let tree = result(case)?;
-    branches(repo, case).ok()?.into_iter().find(|branch| branch.tree == *tree).map(|branch| branch.name)
+    branches(repo, case).ok()?.into_iter().find(|branch| branch.tree == *tree)
 }
 
 /// Gives the commit that holds the result, if there is a result and this repository has its tree.
@@ -61,11 +80,12 @@ pub fn land(repo: &Repo, case: &Case) -> Result<Option<Oid>> {
     if !repo.has_object(tree)? {
         return Ok(None);
     }
-    let task = &*case.terms().task;
+    let fixed = case.frozen.continues.as_ref().and_then(|review| review.commit.as_ref());
+    let task = if fixed.is_some() { "Fix what the review found" } else { &*case.terms().task };
     let subject: String = task.lines().next().unwrap_or_default().chars().take(72).collect();
     let body = if subject == *task { String::new() } else { format!("{task}\n\n") };
     let message = format!("{subject}\n\n{body}Tribunal-Case: {}\n", case.id).replace('\0', "");
-    let commit = repo.commit_tree(tree, case.frozen.base_commit.as_ref(), &message)?;
+    let commit = repo.commit_tree(tree, fixed.or(case.frozen.base_commit.as_ref()), &message)?;
     let names = (1..).map(|number| {
         format!(
             "tribunal/{}{}",

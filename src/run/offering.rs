@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use super::follow::{Candidate, Files, Lineage, Trust, Work};
 use super::{Progress, scope};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Offer, Oid, Scope, SecretKey};
+use crate::events::{Body, Digest, Frozen, Offer, Oid, Scope, SecretKey};
 use crate::gate::decision::{Distrust, decide};
 use crate::gate::gather::Gatherer;
 use crate::git::{Change, Objects, Repo, diff, log};
 use crate::ledger::{Blobs, Ledger, Topic};
 use crate::rules::Case;
 use crate::secrets::Mask;
-use crate::view::words;
+use crate::view::{reasons, words};
 
 const MAX_TRAIL: usize = 1000;
 const MAX_SUBJECTS: usize = 50;
@@ -30,6 +30,17 @@ pub struct Offering<'a> {
 }
 
 impl Candidate {
+    /// A doer's `tree`, which goes on from the user's commits where it is a fix.
+    pub fn built(repo: &Repo, tree: Oid, frozen: &Frozen) -> Result<Self> {
+        let branches = Vec::from_iter(frozen.branch.clone());
+        match frozen.continues.as_ref().and_then(|review| review.commit.as_ref()) {
+            Some(commit) => {
+                Ok(Self { branches, ..Self::at(repo, tree, commit.as_str(), frozen.base_commit.as_ref())? })
+            }
+            None => Ok(Self::new(tree, branches)),
+        }
+    }
+
     /// `tree`, as it is at or on top of `revision`, a change from the commit `base`.
     pub fn at(repo: &Repo, tree: Oid, revision: &str, base: Option<&Oid>) -> Result<Self> {
         let mut branches = Vec::from_iter(repo.branch(revision));
@@ -166,7 +177,7 @@ impl<'a> Offering<'a> {
             };
             writer.append(case, key, Body::Offered(offer), &blobs).map(drop)
         })?;
-        if let Some(lineage) = words::lineage(case).filter(|_| is_news) {
+        if let Some(lineage) = reasons::lineage(case).filter(|_| is_news) {
             progress(Progress::Note(lineage));
         }
         Ok(())

@@ -250,7 +250,10 @@ impl Session<'_> {
         self.note(format!("Case {} was begun under rules 1, so it goes on as a new case", old.id.short()));
         let terms = old.terms().upgraded();
         let draft = Some(old.doer_start().clone()).filter(|draft| old.has_doer() && *draft != terms.base);
-        let (charter, continues) = (charter_of(&terms, old), Some(Continuation { case: old.id, draft }));
+        let (charter, continues) = (
+            charter_of(&terms, old),
+            Some(Continuation { case: old.id, draft, commit: None, was_judged: false }),
+        );
         let wall = self.probed_wall()?.kind;
         self.start_case(Frozen { terms, charter, continues, wall, ..old.frozen.clone() }, &Blobs::default())
     }
@@ -282,7 +285,7 @@ impl Session<'_> {
         let seats: Vec<String> =
             terms.seats.iter().map(|seat| format!("{} ({})", seat.name, seat.agent.label())).collect();
         self.note(format!("Froze criteria and rubric as case {}", case.id));
-        self.note(format!("Seats: {}. Wall: {}", seats.join(", "), case.frozen.wall));
+        self.note(format!("Reviewers: {}. Sandbox: {}", seats.join(", "), case.frozen.wall));
         Ok(case)
     }
 

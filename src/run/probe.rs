@@ -32,7 +32,7 @@ impl Probe {
     pub fn wall(&self) -> Result<Wall> {
         let wait = || self.running.take().and_then(|thread| thread.join().ok());
         self.result
-            .get_or_init(|| wait().unwrap_or_else(|| Err(Error::failure("the wall was not probed"))))
+            .get_or_init(|| wait().unwrap_or_else(|| Err(Error::failure("the sandbox was not probed"))))
             .clone()
     }
 }

@@ -1,6 +1,6 @@
 //! Choosing what the seats of a round are shown: all of the change, or what is new since a whole look at it.
 
-use crate::builtin::is_source;
+use crate::builtin::needs_reading;
 use crate::error::{Error, Result};
 use crate::events::{Digest, Oid, Opaque, Protocol, Scope, Terms};
 use crate::git::diff::{self, FileDiff};
@@ -70,8 +70,14 @@ fn of_an_earlier_case(
         return Ok(None);
     }
     let since = repo.transplant_for_good(Transplant { base, tree: judged, onto: &terms.base })?;
-    since.iter().try_for_each(|since| repo.keep(since))?;
-    Ok(since.map(|since| Scope { case: Some(last.id), judged: judged.clone(), since }))
+    let Some(since) = since else { return Ok(None) };
+    // A file that the trunk has moved may have left the generated ones, which no voice was shown.
+    let paths = repo.changed_paths(&[(base, judged), (&terms.base, &since)])?;
+    if paths[1].iter().any(|path| !paths[0].contains(path)) {
+        return Ok(None);
+    }
+    repo.keep(&since)?;
+    Ok(Some(Scope { case: Some(last.id), judged: judged.clone(), since }))
 }
 
 /// Each file's part of `patch`, but for those that are generated.
@@ -102,7 +108,7 @@ pub fn to_read(
         return Ok(Vec::new());
     }
     parts.retain(|(file, _)| {
-        is_source(&file.path)
+        needs_reading(&file.path)
             && !file.is_deleted
             && !file.is_opaque
             && file.edits().any(|line| line.can_be_quoted())

@@ -111,7 +111,9 @@ impl<'a> Session<'a> {
     pub fn site(&self, case: &Case) -> Result<Site> {
         let (terms, also_hidden) = (case.terms(), case.frozen.case_file.as_deref().map(Path::new));
         if self.wall == Some(WallKind::None) && terms.walled {
-            return Err(Error::input("this case was frozen with a wall").hint("leave out `--wall none`"));
+            return Err(
+                Error::input("this case was frozen with a sandbox").hint("leave out `--sandbox none`")
+            );
         }
         let site = self.workshop(terms.workspace.clone(), terms.concealed.clone(), also_hidden).map(
             |mut workshop| {
@@ -120,7 +122,11 @@ impl<'a> Session<'a> {
             },
         );
         site.map_err(|error| {
-            if terms.walled { error } else { error.hint("it was frozen with `--wall none`: give that again") }
+            if terms.walled {
+                error
+            } else {
+                error.hint("it was frozen with `--sandbox none`: give that again")
+            }
         })
     }
 
@@ -165,7 +171,7 @@ impl<'a> Session<'a> {
     }
 
     /// The user's files as they are, or the named ones laid over `base`.
-    fn work(&self, base: &Oid, paths: &[String]) -> Result<Oid> {
+    pub(super) fn work(&self, base: &Oid, paths: &[String]) -> Result<Oid> {
         if paths.is_empty() {
             let inside = self.own_paths().into_iter().filter(|path| !path.starts_with(&self.repo.common_dir));
             let (tree, strays) = self
@@ -313,7 +319,7 @@ impl<'a> Session<'a> {
     }
 
     /// Other work must not be judged under a case's terms, nor clear its defects.
-    fn require_its_change(&self, case: &Case, candidate: &Candidate) -> Result<()> {
+    pub(super) fn require_its_change(&self, case: &Case, candidate: &Candidate) -> Result<()> {
         if is_over(case) || has_judged(case, &candidate.tree) || !case.terms().paths.is_empty() {
             return Ok(());
         }
@@ -333,7 +339,7 @@ impl<'a> Session<'a> {
     }
 
     /// A fix may reach into an area that asks for more than the case was frozen with.
-    fn require_its_areas(&self, case: &Case, tree: &Oid) -> Result<()> {
+    pub(super) fn require_its_areas(&self, case: &Case, tree: &Oid) -> Result<()> {
         let (base, request) = (&case.terms().base, Request::default());
         let project = Layer::project(&self.repo, base)?;
         if project.settings.areas.is_empty() || is_over(case) || !case.terms().covers_code() {
@@ -503,7 +509,7 @@ fn require_readable_defects(case: &Case) -> Result<()> {
         return Ok(());
     };
     let (id, group) = (case.id.short(), defect.group);
-    Err(Error::input(format!("the text of {group} was erased, so no seat can tell whether it is fixed"))
+    Err(Error::input(format!("the text of {group} was erased, so no reviewer can tell whether it is fixed"))
         .hint(format!(
             "rule on it with `tribunal decide {id} --dismiss {group}` or `--defer`, or give the case up"
         )))

@@ -150,7 +150,7 @@ impl Drafter<'_> {
             && given.is_none()
             && project.seats.iter().flatten().any(|seat| seat.is_voice())
         {
-            chosen.push("tribunal.toml names the seats and gives this change no `quick` effort, so the gate will not count this case".into());
+            chosen.push("tribunal.toml names the reviewers and gives this change no `quick` effort, so the gate will not count this case".into());
         }
         let is_for_any_protocol = asked == Some(Effort::Quick) || self.protocol() == Protocol::Panel;
         let effort = asked.max(given).filter(|_| is_for_any_protocol).unwrap_or_default();

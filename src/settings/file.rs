@@ -18,7 +18,7 @@ pub struct Settings {
     pub protocol: Option<Protocol>,
     /// A built-in rubric's name, a path from this file, or a table.
     pub rubric: Option<RubricEntry>,
-    /// Files that are frozen with the case and given to doer and seats.
+    /// Files that are frozen with the case and given to doer and reviewers.
     pub references: Option<Vec<String>>,
     /// The project's conventions, frozen and given likewise.
     pub standards: Option<Vec<String>>,
@@ -35,8 +35,8 @@ pub struct Settings {
     #[serde(default)]
     pub slices: Vec<SliceEntry>,
     pub workspace: Option<WorkspaceTerms>,
-    /// Globs of files that the built-in panel leaves unbroken.
-    pub unbroken: Option<Vec<String>>,
+    /// Globs of files that the built-in panel leaves unmutated.
+    pub unmutated: Option<Vec<String>>,
     /// Changes to the recipes by which agent CLIs are run, and new recipes.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, super::Recipe>")]
@@ -71,7 +71,7 @@ pub struct CheckEntry {
     #[serde(default)]
     pub covers: Vec<String>,
     pub timeout: Option<Span>,
-    /// Keeps its command and output from doer and seats.
+    /// Keeps its command and output from doer and reviewers.
     #[serde(default)]
     pub hidden: bool,
     /// A glob of the JUnit XML, TAP or Jest JSON files that it writes.
@@ -128,9 +128,9 @@ pub struct SeatEntry {
     /// What to look for: a built-in lens's name, or text.
     pub lens: Option<String>,
     pub timeout: Option<Span>,
-    /// False for a tool seat, which only reports findings.
+    /// False for a tool reviewer, which only reports findings.
     pub scores: Option<bool>,
-    /// Someone else's public key: the seat then sits elsewhere.
+    /// Someone else's public key: the reviewer then sits elsewhere.
     pub key: Option<PublicKey>,
     /// Names of secret environment variables that it is given.
     #[serde(default)]
@@ -168,7 +168,7 @@ pub struct RubricFile {
     pub target: Option<Decimal>,
     #[serde(default)]
     pub dimensions: Vec<Dimension>,
-    /// The panel that suits it, where the case names no seats.
+    /// The panel that suits it, where the case names no reviewers.
     pub seats: Option<Vec<SeatEntry>>,
 }
 
@@ -192,7 +192,7 @@ pub struct GateEntry {
     pub since: Option<String>,
     /// The oldest version of the rules under which a case counts.
     pub rules: u32,
-    /// Counts verdicts in which no model sat.
+    /// Counts verdicts in which no model reviewed.
     pub mechanical: bool,
     /// Asks for voices of more than one model family.
     pub cross_family: bool,

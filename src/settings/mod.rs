@@ -20,5 +20,5 @@ pub use own::{Own, ask};
 pub use recipe::{Installed, Recipe, Recipes, find_program};
 pub use requirements::{Demands, Requirements, WantedSeat};
 pub use seats::other_family;
-pub use source::{Layer, PROJECT_FILE, misnamed_project_file, read_text};
+pub use source::{Layer, PROJECT_FILE, RULINGS_FILE, misnamed_project_file, read_text};
 pub use terms::{Drafted, Drafter, Request};

@@ -145,14 +145,14 @@ impl Drafter<'_> {
         let is_default_panel =
             written.is_none() && protocol == Protocol::Panel && self.request.paths.is_empty();
         if pool.is_empty() && is_default_panel {
-            chosen.push("No agent sits, so the panel is the built-in one".into());
+            chosen.push("No agent can review, so the panel is the built-in one".into());
             return Ok((builtin_panel(), layer));
         } else if pool.is_empty() {
             return Err(Error::input("this review needs models, and no agent is installed")
                 .hint("install one of claude, codex, copilot, gemini or opencode, or give each of `[[seats]]` an `agent` or `command`"));
         }
         if is_choosing {
-            chosen.extend(self.absent().iter().map(|(_, why)| format!("{why}, so it does not sit")));
+            chosen.extend(self.absent().iter().map(|(_, why)| format!("{why}, so it does not review")));
         }
         spread(&mut seats, &pool, doer, protocol, &self.recipes, is_choosing);
         seats.extend(builtin_panel().pop().filter(|_| written.is_none() && self.runs_code()));

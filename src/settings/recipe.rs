@@ -173,7 +173,7 @@ impl Recipe {
         let login = self.login()?;
         if self.own()?.needs_a_model && model.or(self.own()?.model.as_deref()).is_none() {
             let error = Error::failure("set to no model, and would pick a service by itself");
-            return Err(error.hint("choose one in it, or give the seat a `model`"));
+            return Err(error.hint("choose one in it, or give the reviewer a `model`"));
         }
         Ok(login)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::terms::frozen_path;
-use super::{Area, CheckEntry, Drafter, PROJECT_FILE, RubricEntry, Settings};
+use super::{Area, CheckEntry, Drafter, PROJECT_FILE, RULINGS_FILE, RubricEntry, Settings};
 use crate::error::{Error, Result};
 use crate::events::{Agent, Blobs, Digest, Effort, Protocol, Rubric, Seat, WorkspaceTerms, to_json};
 
@@ -13,7 +13,7 @@ use crate::events::{Agent, Blobs, Digest, Effort, Protocol, Rubric, Seat, Worksp
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Requirements {
-    /// `tribunal.toml`, and the rubric and scripts that it names.
+    /// `tribunal.toml`, the kept rulings, and the rubric and scripts that it names.
     pub files: Vec<String>,
     pub protocol: Option<Protocol>,
     pub rubric: Option<Rubric>,
@@ -27,7 +27,7 @@ pub struct Requirements {
     pub same_family: Option<bool>,
     pub workspace: WorkspaceTerms,
     #[serde(default)]
-    pub unbroken: Vec<String>,
+    pub unmutated: Vec<String>,
     pub recipes: BTreeMap<String, Digest>,
     /// For files in no area that says otherwise.
     #[serde(default)]
@@ -76,7 +76,7 @@ impl Drafter<'_> {
             seats,
             same_family,
             workspace,
-            unbroken,
+            unmutated,
             agents,
             effort,
             areas,
@@ -88,7 +88,7 @@ impl Drafter<'_> {
             signers: _,
         } = layer.settings.clone();
         let mut required = Requirements {
-            files: vec![PROJECT_FILE.into()],
+            files: vec![PROJECT_FILE.into(), RULINGS_FILE.into()],
             protocol,
             rubric: None,
             references: references.iter().flatten().map(|path| frozen_path(path)).collect(),
@@ -101,7 +101,7 @@ impl Drafter<'_> {
             seats: Vec::new(),
             same_family,
             workspace: workspace.unwrap_or_default(),
-            unbroken: unbroken.unwrap_or_default(),
+            unmutated: unmutated.unwrap_or_default(),
             recipes: agents
                 .iter()
                 .map(|(name, changes)| (name.clone(), Digest::of(to_json(changes))))

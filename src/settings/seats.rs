@@ -113,7 +113,7 @@ impl Drafter<'_> {
             None => entry.role.to_string(),
         });
         let agent =
-            self.agent(entry, layer, blobs).map_err(|error| error.at(format_args!("seat `{name}`")))?;
+            self.agent(entry, layer, blobs).map_err(|error| error.at(format_args!("reviewer `{name}`")))?;
         let lenses = embedded::lenses();
         let usual = match entry.role {
             Role::Adversary if self.protocol() == Protocol::Trial => "prosecutor",

@@ -9,6 +9,8 @@ use crate::events::Oid;
 use crate::git::{Objects, Repo};
 
 pub const PROJECT_FILE: &str = "tribunal.toml";
+/// A standards file that needs no naming. `decide --keep` adds to it.
+pub const RULINGS_FILE: &str = "tribunal-rulings.md";
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
 /// One settings file.

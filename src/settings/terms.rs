@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use super::source::decode;
 use super::{
-    Layer, NameOr, PROJECT_FILE, Permission, Recipes, RubricFile, SeatEntry, Settings, embedded, nearest,
-    parse_toml,
+    Layer, NameOr, PROJECT_FILE, Permission, RULINGS_FILE, Recipes, RubricFile, SeatEntry, Settings,
+    embedded, nearest, parse_toml,
 };
 use crate::error::{Error, Result};
 use crate::events::{
-    Decimal, Document, Effort, Oid, Person, Protocol, RULES_VERSION, Role, Rubric, SecretKey, Series, Slice,
-    Terms, to_json,
+    Decimal, Document, Effort, Oid, Person, Protocol, RULES_VERSION, Role, Rubric, Seat, SecretKey, Series,
+    Slice, Terms, to_json,
 };
-use crate::git::Repo;
+use crate::git::{Objects, Repo};
 use crate::ledger::Blobs;
 use crate::rules::{check_terms, path_matcher};
 use crate::secrets::Mask;
@@ -151,11 +151,7 @@ impl<'a> Drafter<'a> {
         let usual = if self.request.paths.is_empty() { "code" } else { "document" };
         let (mut name, mut rubric) = named_rubric.clone().map_or_else(|| self.builtin_rubric(usual), Ok)?;
 
-        let (doer, doer_layer) = match self.pick(|settings| &settings.doer) {
-            Some((doer, layer)) if doer.has_agent() => (Some(doer.clone()), layer),
-            _ if self.request.with_doer => (Some(self.default_doer()?), self.project()),
-            _ => (None, self.project()),
-        };
+        let (doer, doer_layer) = self.doer_entry()?;
         let (entries, layer) = self.seat_entries(&rubric, doer.as_ref(), &mut chosen)?;
         let is_the_doers = |entry: &SeatEntry| {
             entry.role == Role::Defence && doer.as_ref().is_some_and(|doer| doer.command == entry.command)
@@ -190,7 +186,7 @@ impl<'a> Drafter<'a> {
             protect: self.protected(&mut chosen)?,
             rubric: rubric.frozen(name),
             references: self.documents(|settings| &settings.references, &[], &mut blobs)?,
-            standards: self.documents(|settings| &settings.standards, &touched.areas, &mut blobs)?,
+            standards: self.standards(&touched.areas, &mut blobs)?,
             prompts: blobs.add(to_json(&embedded::PROMPTS.iter().copied().collect::<BTreeMap<_, _>>())),
             budget,
             base: self.base.clone(),
@@ -206,7 +202,7 @@ impl<'a> Drafter<'a> {
             workspace,
             concealed: self.concealed(),
             paths: self.request.paths.clone(),
-            unbroken: self.value(|settings| &settings.unbroken),
+            unmutated: self.value(|settings| &settings.unmutated),
             series: (slices.len() > 1).then_some(Series { index: 0, previous: None, slices }),
         };
         // A trial is held to the family of the doer that the settings name, even where a person does the fixing.
@@ -215,6 +211,35 @@ impl<'a> Drafter<'a> {
         terms.doers.retain(|_| self.request.with_doer);
         let case_file = self.request.case_file.as_ref().and_then(|path| path.canonicalize().ok());
         Ok(Drafted { terms, blobs, chosen, case_file })
+    }
+
+    fn doer_entry(&self) -> Result<(Option<SeatEntry>, &Layer)> {
+        Ok(match self.pick(|settings| &settings.doer) {
+            Some((doer, layer)) if doer.has_agent() => (Some(doer.clone()), layer),
+            _ if self.request.with_doer => (Some(self.default_doer()?), self.project()),
+            _ => (None, self.project()),
+        })
+    }
+
+    /// For terms that are frozen already. `--agent` has no seats to fill there, so it names the doer.
+    pub fn doers_alone(&self) -> Result<(Vec<Seat>, Blobs)> {
+        let (named, layer) = self.doer_entry()?;
+        let doer =
+            named.filter(|_| self.request.agents.is_empty()).map_or_else(|| self.default_doer(), Ok)?;
+        let mut blobs = Blobs::default();
+        Ok((self.doers(&doer, layer, &mut blobs)?, blobs))
+    }
+
+    /// The project's standards, and the rulings that it has kept. Those count only once they have landed.
+    fn standards(&self, areas: &[&super::AreaEntry], blobs: &mut Blobs) -> Result<Vec<Document>> {
+        let mut standards = self.documents(|settings| &settings.standards, areas, blobs)?;
+        if let Some(rulings) = Objects::open(self.repo)?.file(self.base, RULINGS_FILE)?
+            && standards.iter().all(|named| named.path != RULINGS_FILE)
+        {
+            let text = self.mask.text(&decode(&rulings, RULINGS_FILE)?);
+            standards.push(Document { path: RULINGS_FILE.into(), content: blobs.add(text) });
+        }
+        Ok(standards)
     }
 
     /// The `protect` globs as written and, for one that matches nothing, the paths that it must have meant.

@@ -37,6 +37,8 @@ pub struct FindingView {
     pub confidence: Option<Decimal>,
     pub scenario: String,
     pub fix: String,
+    /// What the whole lines of its first citation should be, where its reviewer gave that.
+    pub replacement: Option<String>,
     pub evidence: Vec<EvidenceView>,
     pub repro: Option<ReproView>,
     /// Other seats' findings that are the same defect.
@@ -61,6 +63,9 @@ pub struct EvidenceView {
     pub quote: String,
     /// Null where the clerk did not find it.
     pub located: Option<Source>,
+    /// It leaves out nothing between its first line and its last.
+    #[serde(skip)]
+    pub is_one_piece: bool,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -96,6 +101,7 @@ impl EvidenceView {
             last_line: place.map(|place| place.last_line()),
             quote: citation.quote.to_string(),
             located: place.map(|place| place.source),
+            is_one_piece: place.is_some_and(|place| place.spans.len() == 1),
         }
     }
 
@@ -103,6 +109,18 @@ impl EvidenceView {
     pub fn place(&self) -> String {
         let removed = if self.located == Some(Source::Base) { " (before the change)" } else { "" };
         format!("{}{}{removed}", self.path, self.line.map(|line| format!(":{line}")).unwrap_or_default())
+    }
+}
+
+impl ReproView {
+    /// What its output shows.
+    pub fn caption(&self) -> String {
+        match &self.why_not {
+            _ if self.introduced => "Its script fails on this change and not before it, printing".into(),
+            _ if self.reproduced => "Its script fails, as it does before this change, printing".into(),
+            Some(why) => format!("Not reproduced: {why}. It printed"),
+            None => "Its script was not run".into(),
+        }
     }
 }
 
@@ -156,6 +174,7 @@ impl FindingView {
             confidence: claim.confidence,
             scenario: scenario.join("\n"),
             fix: claim.fix.to_string(),
+            replacement: claim.replacement.as_ref().and_then(|lines| lines.text()).map(String::from),
             evidence: claim.evidence.iter().map(EvidenceView::of).collect(),
             repro: (claim.repro.clone()).map(|repro| ReproView {
                 script: repro.script.to_string(),

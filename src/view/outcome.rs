@@ -4,7 +4,11 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{FindingView, TestsView, words};
+use super::words::{self, count};
+use super::{
+    ChangeView, CriterionView, FindingView, Kind, NextView, Problem, Standing, TestsView, next, reasons,
+    title,
+};
 use crate::error::Result;
 use crate::events::{
     BlobCount, Budget, Call, Cause, Decimal, Digest, Effort, Fraction, Oid, Protocol, PublicKey, Role,
@@ -35,6 +39,8 @@ pub struct Outcome {
     /// How the case lets `tree` through the gate; null where it does not.
     pub pass: Option<Pass>,
     pub abandoned: bool,
+    /// What the verdict means for this change, in one sentence.
+    pub summary: String,
     /// The rule that decided, in words.
     pub reasons: Vec<String>,
     /// From 0 to 1, to four places; null where there is none.
@@ -57,6 +63,7 @@ pub struct Outcome {
     pub task: String,
     /// The task's first line or, with no task, the subjects of the change's commits.
     pub title: String,
+    pub change: ChangeView,
     pub effort: Effort,
     /// Where the last round was shown only what had changed since an earlier one.
     pub scope: Option<Scope>,
@@ -100,17 +107,12 @@ pub struct Outcome {
     pub waiting: Vec<String>,
     pub slices: Vec<SliceView>,
     pub next: Vec<NextView>,
-    /// The weightiest finding of each group, under the group's id.
+    /// Worst first.
     #[serde(skip)]
-    problems: Vec<FindingView>,
-}
-
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct CriterionView {
-    pub id: String,
-    pub text: String,
-    /// Checks, seats and decisions.
-    pub vouched_by: Vec<String>,
+    pub problems: Vec<Problem>,
+    /// What a reader must be told besides those and the failed checks, in whole sentences.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -142,6 +144,8 @@ pub struct SeatView {
     pub family: Option<String>,
     pub key: PublicKey,
     pub voice: bool,
+    /// `model`, `tool` or `person`. A `command` that scores is taken for a model.
+    pub kind: &'static str,
     pub remote: bool,
     /// Tribunal did not confine it: a person, or a machine with no wall.
     pub unwalled: bool,
@@ -216,12 +220,6 @@ pub struct SliceView {
     pub tree: Option<Oid>,
 }
 
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct NextView {
-    pub what: String,
-    pub command: String,
-}
-
 impl Outcome {
     /// `ledger` supplies the outputs that are quoted, and earlier slices.
     pub fn of(case: &Case, ledger: &Ledger) -> Result<Self> {
@@ -239,9 +237,15 @@ impl Outcome {
             .map(|seat| seat.name.clone())
             .collect();
         let findings = FindingView::all(case, ledger)?;
-        let leads = findings.iter().filter(|finding| finding.shown_with.is_none());
-        let mut problems: Vec<_> = leads.map(|lead| FindingView { id: lead.group, ..lead.clone() }).collect();
-        problems.sort_by_key(|problem| problem.id);
+        let judged = case
+            .artifacts
+            .iter()
+            .map(|artifact| &artifact.offer)
+            .rfind(|one| Some(&one.tree) == case.judged_tree());
+        let problems = Problem::all(case, &findings, judged.map(|offer| offer.diff), ledger)?;
+        let (checks, change) = (checks(case, ledger)?, ChangeView::of(&case.frozen, judged));
+        let remarks =
+            judgement.map(|judgement| reasons::beside_the_problems(case, judgement)).unwrap_or_default();
         let offer = case.artifact().map(|artifact| &artifact.offer);
         let unread =
             offer.iter().flat_map(|offer| offer.opaque.iter().map(|file| &file.path).chain(&offer.media));
@@ -250,18 +254,19 @@ impl Outcome {
             case: case.id,
             rules: terms.rules,
             follows: case.follows().collect(),
-            lineage: words::lineage(case),
+            lineage: reasons::lineage(case),
             elapsed: case.elapsed(),
             unread: unread.cloned().collect(),
             left_out: Vec::new(),
             withheld: (absent != BlobCount::default()).then(|| words::blobs(absent)),
             erasures: ledger.erasures(Topic::Erases(case.id))?.iter().map(words::erasure).collect(),
-            problems,
+            summary: summary(Standing::of(case), &problems, &checks),
+            remarks: remarks.iter().map(|remark| format!("{}.", remark.trim_end_matches('.'))).collect(),
             verdict: judgement.map(|judgement| judgement.verdict),
             status: case.status(),
             pass: case.pass().map(|(pass, _)| pass),
             abandoned: case.ending == Some(Ending::Abandoned),
-            reasons: judgement.map(|judgement| words::reasons(case, judgement)).unwrap_or_default(),
+            reasons: judgement.map(|judgement| reasons::reasons(case, judgement)).unwrap_or_default(),
             overall: overall.map(Fraction::rounded),
             overall_exact: overall,
             target: (!terms.dimensions().is_empty()).then_some(terms.rubric.target),
@@ -275,7 +280,7 @@ impl Outcome {
             protocol: terms.protocol,
             rubric: terms.rubric.name.clone(),
             task: terms.task.to_string(),
-            title: words::title(&terms.task, offer),
+            title: title(&terms.task, judged),
             effort: terms.effort,
             scope: offer.and_then(|offer| offer.scope.clone()),
             paths: terms.paths.clone(),
@@ -287,14 +292,13 @@ impl Outcome {
             operator: case.operator,
             opened: case.opened,
             updated: case.updated,
-            criteria: (terms.criteria.iter())
-                .map(|c| CriterionView {
-                    id: c.id.clone(),
-                    text: c.text.to_string(),
-                    vouched_by: case.vouched_by(c),
-                })
+            criteria: terms
+                .criteria
+                .iter()
+                .map(|one| CriterionView::of(case, one, &problems, &checks))
                 .collect(),
-            checks: checks(case, ledger)?,
+            checks,
+            problems,
             seats: seats(case),
             scores: case.round().map(|round| scores(case, round)).unwrap_or_default(),
             findings,
@@ -304,7 +308,8 @@ impl Outcome {
             question,
             concerns: concerns.map(|concern| format!("{}: {}", concern.kind, concern.text)).collect(),
             interruptions: case.interruptions.iter().map(ToString::to_string).collect(),
-            next: words::next_steps(case, &waiting),
+            next: next::steps(case, &waiting, change.commit.is_some()),
+            change,
             waiting,
             slices: slices(case, ledger)?,
         })
@@ -313,17 +318,72 @@ impl Outcome {
     /// For a case whose checks are to be run through a handoff.
     pub fn wait_for_checks(&mut self) {
         self.waiting = vec!["checks".into()];
-        self.next = words::handoff_steps(self.case, &self.waiting);
+        self.next = next::handoff_steps(self.case, &self.waiting);
     }
 
-    /// Each problem once: the weightiest finding of its group, under the group's id.
-    pub fn distinct_findings(&self) -> impl Iterator<Item = &FindingView> {
-        self.problems.iter()
+    /// The problems of each kind that has any.
+    pub fn lists(&self) -> impl Iterator<Item = (Kind, &[Problem])> {
+        self.problems.chunk_by(|one, next| one.kind == next.kind).map(|list| (list[0].kind, list))
     }
 
-    /// The other findings of `lead`'s group.
-    pub fn shown_with<'a>(&'a self, lead: &'a FindingView) -> impl Iterator<Item = &'a FindingView> {
-        self.findings.iter().filter(|other| other.group == lead.group && other.index != lead.index)
+    /// The defects and caveats that bear on the work.
+    pub fn standing_problems(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.iter().filter(|problem| problem.kind <= Kind::Caveat)
+    }
+
+    pub fn failed_checks(&self) -> impl Iterator<Item = &CheckView> {
+        self.checks.iter().filter(|check| check.passed == Some(false))
+    }
+
+    /// Where scores or votes send the work back, the reviewers' top concerns are all that there is to act on.
+    pub fn bare_concerns(&self) -> impl Iterator<Item = (&str, &str)> {
+        let is_sent_back = matches!(self.verdict, Some(Verdict::Iterate | Verdict::Block));
+        let is_unexplained = is_sent_back && self.problems.iter().all(|problem| problem.kind != Kind::Defect);
+        let seats = self.seats.iter().filter(move |_| is_unexplained);
+        seats.filter_map(|seat| Some((seat.name.as_str(), seat.summary.as_deref()?)))
+    }
+
+    pub fn panel(&self) -> &'static str {
+        match self.independence {
+            Independence::CrossFamily => "reviewed across model families",
+            Independence::OneFamily => "reviewed by one model family",
+            Independence::NoModel => "reviewed by no model",
+        }
+    }
+}
+
+fn summary(standing: Standing, problems: &[Problem], checks: &[CheckView]) -> String {
+    let of = |kind| problems.iter().filter(|problem| problem.kind == kind).count();
+    let failed = checks.iter().filter(|check| check.passed == Some(false)).count();
+    let (defects, questions, caveats) =
+        (of(Kind::Defect), of(Kind::Question), of(Kind::Deferred) + of(Kind::Caveat));
+    match standing {
+        Standing::Iterate if defects + failed > 0 => {
+            let some =
+                [(failed, "failed check"), (defects, "defect")].into_iter().filter(|(number, _)| *number > 0);
+            let some: Vec<String> = some.map(|(number, noun)| count(number, noun)).collect();
+            format!("{} must be fixed before this ships.", some.join(" and "))
+        }
+        Standing::Escalate if questions > 0 => {
+            format!("A person must decide on {}.", count(questions, "finding"))
+        }
+        Standing::ShipWithCaveats if caveats > 0 => {
+            format!("This may ship once a person accepts {}.", count(caveats, "caveat"))
+        }
+        _ => standing.meaning().into(),
+    }
+}
+
+impl CheckView {
+    /// Such as `failed (12 passed, 1 failed)`.
+    pub fn result(&self) -> String {
+        let result = match self.passed {
+            Some(true) => "passed",
+            Some(false) if self.timed_out => "ran out of time",
+            Some(false) => "failed",
+            None => "has not run",
+        };
+        self.tests.as_ref().map_or(result.into(), |tests| format!("{result} ({})", tests.counts()))
     }
 }
 
@@ -382,7 +442,6 @@ fn checks(case: &Case, ledger: &Ledger) -> Result<Vec<CheckView>> {
         let ran = checked
             .and_then(|checked| checked.checks.iter().find(|ran| ran.id == id && Some(&ran.run) == run));
         let tests = ran.and_then(|ran| ran.tests).filter(|_| command.is_some());
-        let tests = tests.map(|tests| ledger.shared_blob(tests)).transpose()?.flatten();
         Ok(CheckView {
             id: id.into(),
             run: command.map(Into::into),
@@ -391,7 +450,7 @@ fn checks(case: &Case, ledger: &Ledger) -> Result<Vec<CheckView>> {
                 && case.tree().is_some_and(|tree| case.has_failed(tree, id)),
             timed_out: run.is_some_and(|run| run.exit.is_none()),
             millis: run.map(|run| run.millis),
-            tests: tests.and_then(|json| TestsView::of(&serde_json::from_slice(&json).ok()?)),
+            tests: TestsView::stored(tests, ledger)?,
             cause: ran.and_then(|ran| ran.cause),
             output: failed.map(|run| output_tail(ledger, run.output)).transpose()?,
         })
@@ -427,6 +486,11 @@ fn seats(case: &Case) -> Vec<SeatView> {
             family,
             key: seat.key,
             voice: seat.voice,
+            kind: match seat.agent {
+                crate::events::Agent::Manual => "person",
+                _ if seat.is_tool() => "tool",
+                _ => "model",
+            },
             remote: seat.remote,
             unwalled: answers.clone().any(|(_, wall)| wall == WallKind::None),
             summary: review.map(|review| review.summary.to_string()).filter(|summary| !summary.is_empty()),

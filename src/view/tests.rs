@@ -3,6 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::error::Result;
+use crate::events::Digest;
+use crate::ledger::Ledger;
 use crate::runners::{Results, Status};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -23,6 +26,12 @@ pub struct TestView {
 }
 
 impl TestsView {
+    /// None where the runner named no test, or its results are withheld.
+    pub(crate) fn stored(results: Option<Digest>, ledger: &Ledger) -> Result<Option<Self>> {
+        let json = results.map(|results| ledger.shared_blob(results)).transpose()?.flatten();
+        Ok(json.and_then(|json| Self::of(&serde_json::from_slice(&json).ok()?)))
+    }
+
     pub(crate) fn of(results: &Results) -> Option<Self> {
         let listed = |status| {
             results

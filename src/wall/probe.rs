@@ -33,8 +33,8 @@ pub async fn choose(asked: Option<WallKind>, program: &Path, scratch: &Path) -> 
             Err(error) => failures.push(format!("{kind}: {error}")),
         }
     }
-    Err(Error::failure(format!("no wall holds on this machine ({})", failures.join("; "))).hint(format!(
-        "use Linux 6.2 or later, or {}; `--wall none` runs agents unconfined, and the gate does not count such cases",
+    Err(Error::failure(format!("no sandbox holds on this machine ({})", failures.join("; "))).hint(format!(
+        "use Linux 6.2 or later, or {}; `--sandbox none` runs agents unconfined, and the gate does not count such cases",
         super::GET_BUBBLEWRAP
     )))
 }

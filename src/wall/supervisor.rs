@@ -18,7 +18,7 @@ use crate::error::{Context, Error, Result};
 /// The hidden subcommand that runs [`supervise`].
 pub const SUBCOMMAND: &str = "__supervise";
 /// Starts the supervisor's output where it could not start the child behind the wall.
-pub(super) const FAILED: &str = "tribunal: the wall failed";
+pub(super) const FAILED: &str = "tribunal: the sandbox failed";
 const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 

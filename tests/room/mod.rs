@@ -378,6 +378,23 @@ pub fn reveals(bytes: &[u8], marker: &str) -> bool {
     memchr::memmem::find(bytes, marker.as_bytes()).is_some() || decoded.any(|inner| reveals(&inner, marker))
 }
 
+/// Compares a screen with the file `name` in `tests/screens`. `UPDATE_EXPECT=1` rewrites that, for a person to review.
+pub fn looks_like(screen: &str, name: &str) {
+    let mut screen = screen.to_owned();
+    for (varying, fixed) in [
+        (r"\b[0-9a-f]{40}\b", "COMMIT"),
+        (r"\b[0-9a-f]{12}\b", "CASE00000000"),
+        (r"\b[0-9a-f]{10}\b", "OBJECT0000"),
+        (r"\d+ ms|\d+\.\d+ ?s\b", "TIME"),
+        (r"sandbox: \w+", "sandbox: KIND"),
+        (r"\d{4}-\d\d-\d\d \d\d:\d\d", "2027-01-01 00:00"),
+    ] {
+        screen = regex::Regex::new(varying).unwrap().replace_all(&screen, fixed).into();
+    }
+    expect_test::expect_file![format!("{}/tests/screens/{name}", env!("CARGO_MANIFEST_DIR"))]
+        .assert_eq(&screen);
+}
+
 /// The states of an outcome's findings, in order, such as `confirmed caveat`.
 pub fn states(outcome: &Value) -> String {
     outcome["findings"]

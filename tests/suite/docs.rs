@@ -110,9 +110,9 @@ fn the_demo_catches_the_first_attempt_and_ends_at_an_open_gate() {
     let ran = Room::empty().with_rust().run("demo").exits(0);
     let order = [
         "a prepared patch",
-        "ITERATE (no model sat)",
+        "ITERATE: ",
         "would fail no longer runs",
-        "SHIP (no model sat)",
+        "SHIP: ",
         "The record holds",
         "The gate is open",
     ];

@@ -24,3 +24,4 @@ mod replay;
 mod sharing;
 mod simulation;
 mod survival;
+mod telling;

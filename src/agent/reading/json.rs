@@ -55,11 +55,11 @@ pub enum Piece<'a> {
 pub fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     let (mut pieces, mut reopened) = (Vec::new(), 0);
     // Where the last broken object stopped making sense. A tag before that stands inside one of its strings.
-    let mut unbroken = text.len();
+    let mut unmutated = text.len();
     while let Some(found) = LANDMARK.find(text) {
         text = &text[found.start()..];
         if let Some(tag) = found.as_str().strip_prefix('<') {
-            let is_quoted = text.len() > unbroken;
+            let is_quoted = text.len() > unmutated;
             text = &text[found.len()..];
             if is_quoted {
                 continue;
@@ -91,7 +91,7 @@ pub fn pieces(mut text: &str) -> Vec<Piece<'_>> {
                 let end = text.floor_char_boundary(offset_of(text, error.line(), error.column()));
                 let start = &text[..text.floor_char_boundary(end.max(40))];
                 pieces.push(Piece::Broken { start, is_cut_off: error.is_eof(), why: error.to_string() });
-                unbroken = unbroken.min(text.len() - end);
+                unmutated = unmutated.min(text.len() - end);
                 reopened += 1;
                 if reopened <= MAX_REOPENED { 1 } else { end }
             }

@@ -86,7 +86,7 @@ pub fn converse(endpoint: &Endpoint, brief: &str) -> Report {
     let mut report = Report::default();
     match conversation.hold(endpoint, brief) {
         Ok(turn) => {
-            let cut = "its answer was cut off; raise `max_tokens` under the seat's `request`, or its server's context";
+            let cut = "its answer was cut off; raise `max_tokens` under the reviewer's `request`, or its server's context";
             report.fault = turn.is_cut_off.then_some(cut);
             report.answer = Some(turn.text);
         }

@@ -43,10 +43,10 @@ pub struct Listed {
 }
 
 /// What the seat would try first on each line. Nothing is run.
-pub fn list(repo: &Repo, trees: (&Oid, &Oid), unbroken: &[String]) -> Result<Vec<Listed>> {
+pub fn list(repo: &Repo, trees: (&Oid, &Oid), unmutated: &[String]) -> Result<Vec<Listed>> {
     let patch = String::from_utf8_lossy(&repo.patch(trees.0, trees.1, &[])?).into_owned();
     let (change, mut listed) = (Change::read(repo, trees, &patch, &[])?, Vec::new());
-    for target in Plan::new(&change, unbroken)?.targets {
+    for target in Plan::new(&change, unmutated)?.targets {
         let Some(way) = target.ways.first() else { continue };
         let ((before, after), (path, broken)) = (target.versions(way), target.edit(way));
         listed.push(Listed {
@@ -66,7 +66,7 @@ pub async fn mutants(
     change: &Change<'_>,
     timeout_ms: u64,
 ) -> Result<Review> {
-    let plan = Plan::new(change, &assignment.unbroken)?;
+    let plan = Plan::new(change, &assignment.unmutated)?;
     let mut report =
         Report { assignment, change, plan: &plan, fates: Vec::new(), is_proven: false, is_partial: false };
     if plan.targets.is_empty() {
@@ -80,14 +80,14 @@ pub async fn mutants(
             Start::Sound(baseline) => baselines.push(Some(baseline)),
             Start::NeedsTheNetwork => baselines.push(None),
             Start::Fails => {
-                let missing = Some("the checks fail when they are run again with nothing broken".into());
+                let missing = Some("the checks fail when they are run again with no mutant".into());
                 return Ok(Review { missing, ..Review::default() });
             }
         }
     }
     report.is_partial =
         !baselines.iter().all(|baseline| baseline.as_ref().is_some_and(|one| one.tested.has_passed()));
-    // The rest of the time is for the runs with nothing broken, and for waiting on the guard.
+    // The rest of the time is for the runs with no mutant, and for waiting on the guard.
     let deadline = Instant::now() + Duration::from_millis(timeout_ms / 3);
     let (memory, is_proven) = (Memory::new(&site.workshop.repo, assignment, change), Cell::new(false));
     let trials = Trials { site, assignment, plan: &plan, baselines: &baselines, memory, deadline, is_proven };

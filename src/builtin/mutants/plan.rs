@@ -33,21 +33,21 @@ pub enum Way {
 #[derive(Default)]
 pub struct Plan<'a> {
     pub targets: Vec<Target<'a>>,
-    /// Files and lines that the settings or a comment leave unbroken.
+    /// Files and lines that the settings or a comment leave unmutated.
     pub excluded: Vec<String>,
     /// Changed files that are not text.
     pub opaque: Vec<&'a Changed<'a>>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(change: &'a Change<'a>, unbroken: &[String]) -> Result<Self> {
-        let (mut plan, unbroken) = (Self::default(), path_matcher(unbroken).map_err(Error::input)?);
+    pub fn new(change: &'a Change<'a>, unmutated: &[String]) -> Result<Self> {
+        let (mut plan, unmutated) = (Self::default(), path_matcher(unmutated).map_err(Error::input)?);
         for file in change.code().filter(|file| !file.diff.is_deleted || file.language.is_none()) {
             let source = file
                 .language
                 .zip(file.new.as_deref())
                 .and_then(|(language, bytes)| Source::parse(language, bytes));
-            if unbroken.is_match(file.path()) {
+            if unmutated.is_match(file.path()) {
                 plan.excluded.push(file.path().into());
             } else if file.diff.is_opaque {
                 plan.opaque.extend((!file.diff.is_deleted).then_some(file));

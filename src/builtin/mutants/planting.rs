@@ -26,12 +26,12 @@ pub struct Planted {
 }
 
 /// None unless the change has both tests and code that can be broken.
-pub fn withhold(repo: &Repo, trees: (&Oid, &Oid), unbroken: &[String]) -> Result<Option<Withheld>> {
+pub fn withhold(repo: &Repo, trees: (&Oid, &Oid), unmutated: &[String]) -> Result<Option<Withheld>> {
     let patch = String::from_utf8_lossy(&repo.patch(trees.0, trees.1, &[])?).into_owned();
     let change = Change::read(repo, trees, &patch, &[])?;
     let edits: Vec<Edit> =
         change.tests().filter(|file| !file.diff.is_link).map(Changed::with_old_tests).collect();
-    let (plan, mut ranked) = (Plan::new(&change, unbroken)?, Vec::new());
+    let (plan, mut ranked) = (Plan::new(&change, unmutated)?, Vec::new());
     for target in plan.targets.iter().filter(|target| target.file.role == Role::Code && !edits.is_empty()) {
         for (turn, way) in target.ways.iter().enumerate().take(2) {
             let (Way::Small(small), (path, Some(whole))) = (way, target.edit(way)) else { continue };

@@ -60,7 +60,7 @@ impl<'a> Report<'a> {
             );
             let scenario = "The time budget ran out, so part of the change may be untested.".into();
             let (fix, evidence) = (
-                "Raise this seat's `timeout`, use a faster check, or review less at once.",
+                "Raise this reviewer's `timeout`, use a faster check, or review less at once.",
                 self.cite(first),
             );
             findings.push(if self.is_proven {
@@ -82,11 +82,11 @@ impl<'a> Report<'a> {
         let more = [
             (number(Fate::Remembered), "known from an earlier run"),
             (number(Fate::Unreached), "not reached by any test"),
-            (number(Fate::Unbuilt), "with no break that builds"),
+            (number(Fate::Unbuilt), "with no mutant that builds"),
             (number(Fate::NotPicked), "reached and not picked"),
         ];
         if self.plan.targets.is_empty() {
-            return "There is no changed code to break".into();
+            return "There is no changed code to mutate".into();
         }
         let more: String = more
             .iter()
@@ -95,8 +95,8 @@ impl<'a> Report<'a> {
             .collect();
         let lines = count(self.fates.len(), "changed line");
         match noticed + survived {
-            0 => format!("Nothing was broken, of {lines}{more}"),
-            tried => format!("The checks noticed {noticed} of {}, in {lines}{more}", count(tried, "break")),
+            0 => format!("No mutant was tried, of {lines}{more}"),
+            tried => format!("The checks noticed {noticed} of {}, in {lines}{more}", count(tried, "mutant")),
         }
     }
 
@@ -154,7 +154,7 @@ impl<'a> Report<'a> {
             let (way, place) = (&target.ways[way], target.place());
             let (before, after) = target.versions(way);
             let (title, versions) = match way {
-                Way::Small(_) => (format!("No check notices a break at {place}"), contrast(&before, &after)),
+                Way::Small(_) => (format!("No check notices a mutant at {place}"), contrast(&before, &after)),
                 Way::UndoLines(_) => {
                     (format!("No check notices the change at {place}"), contrast(&before, &after))
                 }
@@ -169,7 +169,7 @@ impl<'a> Report<'a> {
             findings.push(claim(
                 if is_a_refactoring { Severity::Note } else { Severity::Minor },
                 title,
-                format!("Every check still passes.\n{versions}"),
+                format!("Every check still passes with this fault put in.\n{versions}"),
                 fix,
                 self.cite(target),
             ));
@@ -198,17 +198,17 @@ impl<'a> Report<'a> {
             ),
             (
                 weight,
-                "Reached, but with no break that builds",
+                "Reached, but with no mutant that builds",
                 some_of(unbuilt.iter().map(|target| target.place())),
             ),
             (
                 if excluded_by_comment { weight } else { Severity::Note },
-                "Left unbroken on request",
+                "Not mutated, on request",
                 some_of(&plan.excluded),
             ),
             (
                 Severity::Note,
-                "In a language that cannot be broken by line, so undone whole",
+                "In a language that cannot be mutated by line, so undone whole",
                 some_of(whole.map(|target| target.file.path())),
             ),
         ];

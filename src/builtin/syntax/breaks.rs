@@ -132,9 +132,9 @@ const INCIDENTAL: [&str; 33] = [
     "defer ",
     "super(",
 ];
-/// In a comment, they leave its line or the function that it heads unbroken.
+/// In a comment, they leave its line or the function that it heads unmutated.
 const MARKS: [&str; 5] =
-    ["tribunal: no break", "pragma: no cover", "pragma: no mutate", "mutants::skip", "istanbul ignore"];
+    ["tribunal: no mutant", "pragma: no cover", "pragma: no mutate", "mutants::skip", "istanbul ignore"];
 
 impl Break {
     /// Whether any test that looks at the line's effect must notice it.
@@ -401,7 +401,7 @@ mod tests {
                 "def f(a):\n    'a < b'\n    log.info(1)\n    b = g(a)\n    if not a:\n        h()\n    return a < b + 1  # a + b\n",
                 &["if not (not a):", "pass", "return a <= b + 1  # a + b"][..],
             ),
-            ("py", "def f(a):\n    return a > 1  # tribunal: no break\n", &[]),
+            ("py", "def f(a):\n    return a > 1  # tribunal: no mutant\n", &[]),
             (
                 "ts",
                 "function f(a: Array<1>) {\n  if (a) go();\n  return `${a + a}`;\n}",

@@ -1,12 +1,14 @@
 //! Source files as trees: what in them is behaviour, how a line can be broken, and how to see that it is reached.
 
 mod breaks;
+mod colours;
 mod outline;
 mod probes;
 
 use tree_sitter::{Node, Parser, Tree};
 
 pub use breaks::{Break, Spot};
+pub use colours::Colour;
 pub use outline::differing_lines;
 pub use probes::{Anchor, only};
 

@@ -8,7 +8,7 @@ use crate::events::{Digest, Oid, Place, Source};
 use crate::ledger::Ledger;
 use crate::rules::Case;
 use crate::rules::evidence::{Shelf, file_in};
-use crate::view::FindingView;
+use crate::view::{EvidenceView, FindingView, Problem};
 
 const CONTEXT_LINES: u32 = 2;
 const MAX_LINES: usize = 40;
@@ -52,8 +52,26 @@ impl<'a> Library<'a> {
         Ok(Self { case, ledger, objects: ledger.recorded_objects(case.id, case.terms().base.is_sha256())? })
     }
 
-    /// One for each citation. Where there is no file to show, it is the quote alone.
-    pub fn excerpts(&mut self, finding: &FindingView) -> Result<Vec<Excerpt>> {
+    /// One for each citation of the finding that cites the problem's own lines, with those first.
+    pub fn excerpts(&mut self, problem: &Problem) -> Result<Vec<Excerpt>> {
+        for finding in problem.members() {
+            let is_its_spot = |cited: &EvidenceView| {
+                problem
+                    .spot
+                    .as_ref()
+                    .is_some_and(|spot| (&spot.path, &spot.quote) == (&cited.path, &cited.quote))
+            };
+            if let Some(place) = finding.evidence.iter().position(is_its_spot) {
+                let mut excerpts = self.cited_by(finding)?;
+                excerpts[..=place].rotate_right(1);
+                return Ok(excerpts);
+            }
+        }
+        self.cited_by(problem)
+    }
+
+    /// Where there is no file to show, an excerpt is the quote alone.
+    fn cited_by(&mut self, finding: &FindingView) -> Result<Vec<Excerpt>> {
         let citations = &self.case.findings[finding.index].claim.evidence;
         let mut excerpts = Vec::new();
         for (citation, evidence) in citations.iter().zip(&finding.evidence) {

@@ -1,5 +1,6 @@
 //! The report of a case and the index of a range: single pages with no script, that load nothing.
 
+mod change;
 mod excerpt;
 mod plot;
 mod timeline;
@@ -8,13 +9,13 @@ use askama::Template;
 use chrono::{DateTime, Utc};
 
 use super::pack::Shift;
-use super::{Change, CriterionState, Exhibit, Range, SelfApproval, Subject, text};
+use super::{Change, Exhibit, Range, SelfApproval, Subject, text};
 use crate::error::{Context, Result};
 use crate::events::{Digest, PublicKey};
+use crate::gate::Label;
 use crate::ledger::Ledger;
-use crate::rules::State;
 use crate::view::words::{self, count};
-use crate::view::{FindingView, Outcome};
+use crate::view::{CriterionState, Kind, NextView, Outcome, Problem, Standing};
 use excerpt::{Excerpt, Library};
 use plot::Plot;
 use timeline::Leg;
@@ -25,6 +26,10 @@ struct Report<'a> {
     exhibit: &'a Exhibit,
     outcome: &'a Outcome,
     groups: Vec<Group<'a>>,
+    change: change::Change,
+    next: Vec<NextView>,
+    /// It links to the pack's other files.
+    is_in_a_pack: bool,
     plots: Vec<Plot>,
     legs: Vec<Leg>,
 }
@@ -38,16 +43,20 @@ struct Index<'a> {
     shifts: Option<&'a [Shift]>,
 }
 
+#[derive(Template)]
+#[template(path = "guide.html")]
+struct Guide {
+    html: String,
+}
+
 struct Group<'a> {
-    title: &'static str,
-    is_open: bool,
+    kind: Kind,
     cards: Vec<Card<'a>>,
 }
 
-/// A finding, with those that match it.
 struct Card<'a> {
-    finding: &'a FindingView,
-    others: Vec<&'a FindingView>,
+    problem: &'a Problem,
+    /// Its faulty lines first.
     excerpts: Vec<Excerpt>,
 }
 
@@ -59,6 +68,10 @@ pub fn write(subject: &Subject, ledger: &Ledger) -> Result<String> {
 }
 
 pub fn report(exhibit: &Exhibit, ledger: &Ledger) -> Result<String> {
+    report_in(exhibit, ledger, false)
+}
+
+pub(super) fn report_in(exhibit: &Exhibit, ledger: &Ledger, is_in_a_pack: bool) -> Result<String> {
     let (outcome, events) = (&exhibit.outcome, exhibit.events()?);
     let groups =
         ledger.without(&exhibit.withheld, || groups(exhibit, &mut Library::of(&exhibit.case, ledger)?))?;
@@ -66,6 +79,13 @@ pub fn report(exhibit: &Exhibit, ledger: &Ledger) -> Result<String> {
         exhibit,
         outcome,
         groups,
+        change: ledger.without(&exhibit.withheld, || shown_change(exhibit, ledger))?,
+        next: if exhibit.is_green() || is_in_a_pack {
+            Vec::new()
+        } else {
+            NextView::each_kind_once(&outcome.next)
+        },
+        is_in_a_pack,
         plots: plot::all(outcome),
         legs: timeline::legs(&exhibit.case, &events),
     })
@@ -75,41 +95,65 @@ pub(super) fn pack_index(range: &Range, shifts: &[Shift]) -> Result<String> {
     render(&Index { range, exhibits: &[], shifts: Some(shifts) })
 }
 
+/// `markdown` must be our own words.
+pub(super) fn pack_guide(markdown: &str) -> Result<String> {
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(
+        &mut html,
+        pulldown_cmark::Parser::new_ext(markdown, pulldown_cmark::Options::ENABLE_TABLES),
+    );
+    render(&Guide { html })
+}
+
 /// The templates escape markup. They hold no control character, so any in the page is someone's text.
 fn render(page: &impl Template) -> Result<String> {
     Ok(words::plain(&page.render().or_fail("cannot write the report")?) + "\n")
 }
 
 fn groups<'a>(exhibit: &'a Exhibit, library: &mut Library) -> Result<Vec<Group<'a>>> {
-    let main = ["Standing defects", "Caveats", "Fixed", "Dismissed", "Refuted"].map(|title| (title, true));
-    let lesser = ["Notes", "Earlier caveats and notes"].map(|title| (title, false));
-    let group = |(title, is_open)| Group { title, is_open, cards: Vec::new() };
-    let mut groups: Vec<Group> = main.into_iter().chain(lesser).map(group).collect();
-    for finding in exhibit.outcome.distinct_findings() {
-        let group = match finding.state {
-            State::Confirmed | State::Open | State::Deferred => 0,
-            State::Caveat if finding.stands => 1,
-            State::Fixed => 2,
-            State::Dismissed => 3,
-            State::Refuted => 4,
-            State::Note if finding.stands => 5,
-            State::Caveat | State::Note => 6,
-        };
-        let (others, excerpts) = (exhibit.outcome.shown_with(finding).collect(), library.excerpts(finding)?);
-        groups[group].cards.push(Card { finding, others, excerpts });
+    let mut groups = Vec::new();
+    for (kind, problems) in exhibit.outcome.lists() {
+        let cards = problems.iter().map(|problem| Ok(Card { problem, excerpts: library.excerpts(problem)? }));
+        groups.push(Group { kind, cards: cards.collect::<Result<_>>()? });
     }
-    groups.retain(|group| !group.cards.is_empty());
     Ok(groups)
+}
+
+fn shown_change(exhibit: &Exhibit, ledger: &Ledger) -> Result<change::Change> {
+    let Some(judged) = exhibit.artifact().map(|artifact| &artifact.offer) else {
+        return Ok(change::Change::default());
+    };
+    let before = exhibit
+        .case
+        .artifacts
+        .iter()
+        .map(|artifact| &artifact.offer)
+        .take_while(|offer| offer.tree != judged.tree);
+    let earlier =
+        before.filter(|offer| exhibit.case.rounds.iter().any(|round| round.tree == offer.tree)).last();
+    let earlier = earlier.map(|offer| ledger.text(offer.diff)).transpose()?.flatten();
+    Ok(change::of(
+        &ledger.text(judged.diff)?.unwrap_or_default(),
+        earlier.as_deref(),
+        &exhibit.outcome.problems,
+    ))
 }
 
 impl Report<'_> {
     fn criteria_met(&self) -> usize {
-        let states = self.outcome.criteria.iter().map(|criterion| self.exhibit.criterion_state(criterion));
-        states.filter(|state| *state == CriterionState::Met).count()
+        self.outcome.criteria.iter().filter(|criterion| criterion.state == CriterionState::Met).count()
     }
 
-    fn defects(&self, states: &[State]) -> usize {
-        self.outcome.distinct_findings().filter(|finding| states.contains(&finding.state)).count()
+    fn blocking(&self) -> impl Iterator<Item = &Group<'_>> {
+        self.groups.iter().filter(|group| group.kind.blocks(self.outcome.verdict))
+    }
+
+    /// The groups of these kinds that do not block.
+    fn lesser(&self, kinds: &[Kind]) -> Vec<&Group<'_>> {
+        self.groups
+            .iter()
+            .filter(|group| kinds.contains(&group.kind) && !group.kind.blocks(self.outcome.verdict))
+            .collect()
     }
 
     /// Such as `3 answers, 12.0 s, $0.40`.
@@ -141,6 +185,20 @@ impl Index<'_> {
     fn cases(&self, change: &Change) -> Vec<(String, String)> {
         let others = change.row.records.iter().filter(|id| Some(**id) != change.row.case);
         change.row.case.iter().chain(others).filter_map(|id| Some((id.short(), self.link(id)?))).collect()
+    }
+
+    fn labels(&self) -> std::collections::BTreeSet<Label> {
+        self.range.changes.iter().map(|change| change.row.label).collect()
+    }
+
+    fn standings(&self) -> Vec<Standing> {
+        let mut standings = Vec::new();
+        for standing in self.range.changes.iter().filter_map(|change| change.standing) {
+            if !standings.contains(&standing) {
+                standings.push(standing);
+            }
+        }
+        standings
     }
 
     fn self_approvals(&self) -> usize {

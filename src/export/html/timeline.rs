@@ -51,12 +51,12 @@ pub fn legs(case: &Case, events: &[Event]) -> Vec<Leg> {
         match &event.body {
             Body::Frozen(_) => note(&author, "froze the terms".into()),
             Body::Offered(offer) => note(
-                "clerk",
+                "tribunal",
                 format!("took tree {}, {}", offer.tree.short(), count(offer.changed.len(), "changed file")),
             ),
             Body::Decided(decision) => note(&author, text::rulings(&decision.rulings)),
             Body::Interrupted(interruption) if interruption.dispatch.is_none() => {
-                note("clerk", "the checks were interrupted".into())
+                note("tribunal", "the checks were interrupted".into())
             }
             Body::Checked(checked) => leg.entries.extend(checks(checked)),
             Body::Dispatched(dispatch) => {
@@ -77,7 +77,7 @@ pub fn legs(case: &Case, events: &[Event]) -> Vec<Leg> {
 }
 
 fn checks(checked: &Checked) -> Vec<Entry> {
-    let timed = |what, millis| entry("clerk", what, millis, words::duration(millis));
+    let timed = |what, millis| entry("tribunal", what, millis, words::duration(millis));
     let setup = checked.setup.iter().map(|run| ("setup", run));
     let runs = setup.chain(checked.checks.iter().map(|check| (check.id.as_str(), &check.run)));
     let runs = runs.map(|(id, run)| {
@@ -85,7 +85,7 @@ fn checks(checked: &Checked) -> Vec<Entry> {
     });
     let firing = checked.scripts.iter().filter(|(_, script)| script.fired).count();
     let millis = checked.scripts.iter().map(|(_, script)| script.run.millis).reduce(u64::saturating_add);
-    let scripts = format!("reran {}; {firing} fired", count(checked.scripts.len(), "reproduction"));
+    let scripts = format!("reran {}; {firing} still failed", count(checked.scripts.len(), "reproduction"));
     runs.chain(millis.map(|millis| timed(scripts, millis))).collect()
 }
 

@@ -20,7 +20,7 @@ use super::attestation::{self, PATCH_NAME};
 use super::{Archive, Exhibit, Period, Range, Standing, html, sheets, text};
 use crate::error::{Context, Error, Result};
 use crate::events::{Digest, Oid, SecretKey, to_json};
-use crate::gate::{Gate, History, Report};
+use crate::gate::{Gate, History, Label, Report};
 use crate::ledger::{Ledger, write_bundle};
 use crate::share::{Audience, Outlet};
 use crate::workspace::write_file;
@@ -31,6 +31,14 @@ const BUNDLE: &str = "ledger.bundle";
 const CHANGES: &str = "changes.csv";
 const GATE: &str = "gate.json";
 const CHECKPOINT: &str = "checkpoint.txt";
+const LABELS: [Label; 6] = [
+    Label::Reviewed,
+    Label::Carried,
+    Label::Exempt,
+    Label::Override,
+    Label::BeforeAdoption,
+    Label::Uncovered,
+];
 
 /// The manifest's predicate. Its subjects are the pack's files.
 #[derive(Serialize, Deserialize)]
@@ -150,7 +158,9 @@ impl Packer<'_> {
                 marks.panel.sentence()
             );
         }
-        folder.put("README.md", self.guide(&range) + &exams)?;
+        let guide = self.guide(&range) + &exams;
+        folder.put("verify.html", html::pack_guide(&guide)?)?;
+        folder.put("README.md", guide)?;
         let files: Vec<_> =
             folder.digests.iter().map(|(name, sha256)| attestation::file_subject(name, sha256)).collect();
         let contents =
@@ -161,7 +171,7 @@ impl Packer<'_> {
 
     fn put_case(&self, folder: &mut Folder, exhibit: &Exhibit) -> Result<()> {
         let (id, ledger) = (exhibit.case.id, self.archive.ledger);
-        folder.put(&format!("cases/{id}/report.html"), html::report(exhibit, ledger)?)?;
+        folder.put(&format!("cases/{id}/report.html"), html::report_in(exhibit, ledger, true)?)?;
         folder.put(&format!("cases/{id}/{PATCH_NAME}"), exhibit.patch(ledger)?)?;
         folder.put(&attestation_name(id), attestation::of_case(exhibit, ledger, self.key)?)
     }
@@ -188,7 +198,11 @@ impl Packer<'_> {
     fn guide(&self, range: &Range) -> String {
         format!(
             include_str!("guide.md"),
-            headline = range.headline(),
+            meaning = range.meaning(),
+            labels = text::joined(
+                LABELS.map(|label| format!("| {label} | {} |", super::range::meaning_of(label))),
+                "\n"
+            ),
             counts = range.counts(),
             revisions = format!(
                 "{}{}",

@@ -10,7 +10,7 @@ use crate::export::text::{joined, optional};
 use crate::export::{Exhibit, sheets};
 use crate::gate::{Commit, History};
 use crate::git::{Objects, Repo};
-use crate::settings::PROJECT_FILE;
+use crate::settings::{PROJECT_FILE, RULINGS_FILE};
 
 pub struct Shift {
     place: usize,
@@ -91,12 +91,13 @@ impl Firsts {
             for model in reported.map(Some).chain([seat.model.as_ref()]) {
                 used.push((
                     "model",
-                    format!("seat {}", seat.name),
+                    format!("reviewer {}", seat.name),
                     joined([&seat.agent].into_iter().chain(model), " "),
                 ));
             }
             used.extend(
-                seat.remote.then(|| ("key", format!("key of seat {}", seat.name), seat.key.fingerprint())),
+                seat.remote
+                    .then(|| ("key", format!("key of reviewer {}", seat.name), seat.key.fingerprint())),
             );
         }
         for (kind, subject, value) in used {
@@ -138,6 +139,11 @@ fn policy(objects: &mut Objects, tree: &Oid) -> Result<Facts> {
         return Ok(Facts::from([(("policy", PROJECT_FILE.into()), format!("not TOML; {}", hash(file)))]));
     };
     let mut facts = Facts::new();
+    facts.extend(
+        objects
+            .file(tree, RULINGS_FILE)?
+            .map(|file| (("policy", format!("file {RULINGS_FILE}")), hash(file))),
+    );
     for (key, mut value) in settings {
         let kind = match key.as_str() {
             "rubric" => "rubric",

@@ -169,6 +169,9 @@ fn check_files(folder: &Path, listed: &[Listed]) -> Result<()> {
         if entry.depth() == 0 || entry.file_type().is_dir() || name == MANIFEST {
             continue;
         }
+        if is_litter(&entry.file_name().to_string_lossy()) && !unseen.contains_key(&*name) {
+            continue;
+        }
         in_file(&name, || {
             let signed = unseen.remove(&*name).ok_or_else(|| Error::failure("it is not in the manifest"))?;
             require(entry.file_type().is_file(), "it is not a plain file")?;
@@ -176,6 +179,11 @@ fn check_files(folder: &Path, listed: &[Listed]) -> Result<()> {
         })?;
     }
     unseen.pop_first().map_or(Ok(()), |(name, _)| in_file(name, || Err(Error::failure("it is missing"))))
+}
+
+/// What a file manager leaves in a folder that has only been looked at. No page links to it.
+fn is_litter(name: &str) -> bool {
+    [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&name) || name.starts_with("._")
 }
 
 fn check_attestation(lines: &str, case: &Case, listed: Standing, trusted: &[PublicKey]) -> Result<()> {

@@ -1,13 +1,13 @@
 //! Weighing what people have said: approvals, rulings and overrides.
 
 use super::authors::{Authors, Count};
-use super::hearing::Hearing;
+use super::hearing::{Hearing, Paths};
 use super::runs::Run;
 use super::terms::shortfalls;
-use super::{Cover, Distrust, Fault, Flaw, Link, Said};
+use super::{Cover, Distrust, Fault, Flaw, Link, Said, Shortfall};
 use crate::events::{Digest, Exception, Ruling, Verdict, Word};
 use crate::gate::Label;
-use crate::rules::{Approving, Case, Record};
+use crate::rules::{Approving, Case, Record, path_matcher};
 
 impl Hearing<'_> {
     pub(super) fn authors(&self, run: Run, links: &[Link]) -> Authors {
@@ -53,6 +53,7 @@ impl Hearing<'_> {
     pub(super) fn flaws(
         &self,
         link: &Link,
+        paths: &Paths,
         alike: &[Link],
         authors: &Authors,
         cover: &mut Cover,
@@ -62,12 +63,13 @@ impl Hearing<'_> {
         if let Some(flaw) = link.flaw() {
             return vec![flaw];
         }
-        let mut flaws = Vec::new();
+        let (mut flaws, changed) = (Vec::new(), [&paths.judged[..], &paths.moved].concat());
         if !link.is_overridden() {
             flaws.extend(self.roster.runner(case.operator, case.work, case.id).err().map(Flaw::Signer));
             flaws.extend(
-                shortfalls(case, link.changed(), self.policy, &self.facts.line).into_iter().map(Flaw::Short),
+                shortfalls(case, &changed, self.policy, &self.facts.line).into_iter().map(Flaw::Short),
             );
+            flaws.extend(hidden_by_a_move(case, paths).map(Flaw::Short));
         }
         for made in case.decisions.iter().filter(|made| made.decision.rulings.iter().any(Ruling::loosens)) {
             cover.said.push(self.said(case.id, made.decision.rulings.clone(), &made.word, authors));
@@ -104,7 +106,7 @@ impl Hearing<'_> {
         let has_caveats =
             case.verdict().is_some_and(|judgement| judgement.verdict == Verdict::ShipWithCaveats);
         let needs_one = link.is_overridden() || has_caveats || cover.changes_policy;
-        let too_few = count.flaw(self.policy, link.changed());
+        let too_few = count.flaw(self.policy, &changed);
         if count.is_empty() {
             let is_needed = needs_one || too_few.is_some();
             if let Some(distrust) = self.unbacked(case, authors).or(stranger.filter(|_| is_needed)) {
@@ -162,12 +164,18 @@ impl Hearing<'_> {
             cover.approvers.insert(signer.name.clone());
             cover.said.push(said);
         }
-        let entries = &self.facts.line.entries[self.places.start(run)..=self.end];
-        let changed = Vec::from_iter(entries.iter().flat_map(|entry| entry.paths.iter().flatten().cloned()));
+        let changed = self.changed_in(run);
         if let Some(flaw) = count.flaw(self.policy, &changed) {
             self.object([Fault::Override(flaw)]);
             return None;
         }
         Some(cover)
     }
+}
+
+/// A file that was left unread as generated may now have landed where files are not.
+fn hidden_by_a_move(case: &Case, paths: &Paths) -> Option<Shortfall> {
+    let generated = path_matcher(&case.terms().generated).ok()?;
+    let hidden = paths.judged.iter().find(|path| generated.is_match(path))?;
+    paths.moved.iter().any(|path| !generated.is_match(path)).then(|| Shortfall::Generated(hidden.clone()))
 }

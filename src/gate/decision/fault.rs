@@ -92,7 +92,7 @@ pub enum Shortfall {
     Rules { used: u32, least: u32 },
     Check(String),
     Protect(String),
-    Unbroken(String),
+    Unmutated(String),
     Generated(String),
     Effort,
     Setup,

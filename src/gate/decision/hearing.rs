@@ -43,6 +43,12 @@ struct Claim<'a> {
     is_carried: bool,
 }
 
+/// The files that a case is held to the areas of.
+pub(super) struct Paths {
+    pub judged: Vec<String>,
+    pub moved: Vec<String>,
+}
+
 pub struct Hearing<'a> {
     pub(super) facts: &'a Facts,
     pub(super) places: &'a Places<'a>,
@@ -185,6 +191,22 @@ impl<'a> Hearing<'a> {
         }
     }
 
+    /// What `link` changes and, since the trunk may have moved its files, where a carry of it lands.
+    fn paths_of(&self, link: &Link, claim: &Claim) -> Paths {
+        let mut paths = Paths { judged: link.changed().to_vec(), moved: Vec::new() };
+        if claim.is_carried {
+            let is_judged = |path: &String| claim.links.iter().any(|link| link.changed().contains(path));
+            paths.moved = self.changed_in(claim.run).into_iter().filter(|path| !is_judged(path)).collect();
+        }
+        paths
+    }
+
+    /// Empty unless some policy turns on paths.
+    pub(super) fn changed_in(&self, run: Run) -> Vec<String> {
+        let entries = &self.facts.line.entries[self.places.start(run)..=self.end];
+        entries.iter().flat_map(|entry| entry.paths.iter().flatten().cloned()).collect()
+    }
+
     /// `others` are the commit's other claims. An approval under one of them is of the same change.
     fn weigh(&mut self, claim: &Claim, others: &[Claim]) -> Result<Cover, Vec<Fault>> {
         let is_alike = |other: &&Claim| {
@@ -205,7 +227,7 @@ impl<'a> Hearing<'a> {
         for link in &claim.links {
             // Those who wrote one part of a stack may approve another.
             let authors = self.authors(claim.run, &[&[*link], &alike[..]].concat());
-            let flaws = self.flaws(link, &alike, &authors, &mut cover);
+            let flaws = self.flaws(link, &self.paths_of(link, claim), &alike, &authors, &mut cover);
             faults.extend(flaws.into_iter().map(|flaw| Fault::Case(link.case.id, flaw)));
             if link.is_overridden() {
                 cover.label = Label::Override;

@@ -22,7 +22,7 @@ pub fn shortfalls(case: &Case, changed: &[String], policy: &Policy, line: &Line)
         seats,
         same_family,
         workspace,
-        unbroken,
+        unmutated,
         recipes,
         effort,
         areas,
@@ -72,8 +72,8 @@ pub fn shortfalls(case: &Case, changed: &[String], policy: &Policy, line: &Line)
     for glob in protect {
         require(terms.protect.contains(glob), Shortfall::Protect(glob.clone()));
     }
-    for glob in &terms.unbroken {
-        require(unbroken.contains(glob), Shortfall::Unbroken(glob.clone()));
+    for glob in &terms.unmutated {
+        require(unmutated.contains(glob), Shortfall::Unmutated(glob.clone()));
     }
     require(setup.is_none() || terms.workspace.setup == *setup, Shortfall::Setup);
     let used = &terms.workspace;

@@ -22,7 +22,7 @@ impl Procedure for Lenses {
             2,
             "two judges, for correctness and security",
         )?;
-        require_voices(terms, &[Role::Refuter], 1, "one seat with `role = \"refuter\"`")
+        require_voices(terms, &[Role::Refuter], 1, "one reviewer with `role = \"refuter\"`")
     }
 
     fn after(&self, step: Step, case: &Case, _: &Round) -> Option<Agenda> {

@@ -14,7 +14,7 @@ impl Procedure for Panel {
 
     fn check_seats(&self, terms: &Terms) -> Result<(), Refusal> {
         let adversaries = terms.seats_in_role(Role::Adversary);
-        require(!adversaries.is_empty(), "a panel needs a seat with `role = \"adversary\"`")?;
+        require(!adversaries.is_empty(), "a panel needs a reviewer with `role = \"adversary\"`")?;
         let can_score =
             terms.voices().count() >= 2 && adversaries.iter().any(|&seat| terms.seats[seat].voice);
         require(

@@ -16,8 +16,8 @@ impl Procedure for Trial {
 
     fn check_seats(&self, terms: &Terms) -> Result<(), Refusal> {
         require_voices(terms, &[Role::Adversary], 1, "one prosecutor (`role = \"adversary\"`)")?;
-        require_voices(terms, &[Role::Defence], 1, "one seat with `role = \"defence\"`")?;
-        require_voices(terms, &[Role::Judge], 1, "one seat with `role = \"judge\"`")?;
+        require_voices(terms, &[Role::Defence], 1, "one reviewer with `role = \"defence\"`")?;
+        require_voices(terms, &[Role::Judge], 1, "one reviewer with `role = \"judge\"`")?;
         let bench = terms.voices().filter(|(_, seat)| matches!(seat.role, Role::Adversary | Role::Judge));
         let is_apart = bench.flat_map(|(_, seat)| seat.candidates()).all(|seat| {
             let mut doers = terms.doers.iter().flat_map(|doer| doer.candidates());

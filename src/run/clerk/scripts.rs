@@ -8,6 +8,7 @@ use futures_util::future::try_join_all;
 use super::Clerk;
 use crate::error::Result;
 use crate::events::{Checked, Claim, FindingId, Oid, Repro, Reproduction, Run, ScriptRun, Seat};
+use crate::rules::Finding;
 use crate::rules::citation::labels;
 use crate::rules::evidence::fires;
 use crate::run::Progress;
@@ -53,14 +54,29 @@ impl Clerk<'_> {
             let timeout_ms = time_for(self.case.seat(&finding.by), checked);
             let script = self.run_script(repro, Some(self.tree), timeout_ms).await?;
             let result = match script.run.exit {
-                _ if script.fired => "still fires",
-                Some(0) => "passes",
-                _ => "neither fires nor passes",
+                _ if script.fired => "is still there",
+                Some(0) => "is gone",
+                _ => "fails in another way",
             };
             tally.tell(Some(format!("{} {result}", finding.id)));
             Ok((finding.id, script))
         });
         try_join_all(scripts).await
+    }
+
+    /// How each finding's script ended, and what it printed.
+    pub async fn try_scripts(&self, findings: &[&Finding]) -> Result<Vec<(ScriptRun, String)>> {
+        let checked = self.case.artifacts.iter().rev().find_map(|artifact| artifact.checked.as_ref());
+        let scripts = findings.iter().filter_map(|finding| Some((finding, finding.claim.repro.as_ref()?)));
+        let runs = scripts.map(|(finding, repro)| async move {
+            let _turn = self.site.scripts.acquire().await;
+            let timeout_ms =
+                checked.map_or(SCRIPT_TIMEOUT_MS, |checked| time_for(self.case.seat(&finding.by), checked));
+            let script = self.run_script(repro, Some(self.tree), timeout_ms).await?;
+            let printed = String::from_utf8_lossy(&self.blobs.borrow().0[&script.run.output]).into_owned();
+            Ok((script, printed))
+        });
+        try_join_all(runs).await
     }
 
     /// One for each claim: none, unless it is a defect with a script.

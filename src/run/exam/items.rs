@@ -106,8 +106,8 @@ impl Maker<'_> {
         let (repo, Some(base)) = (&self.site.workshop.repo, commit.parents.first()) else {
             return Ok(Vec::new());
         };
-        let unbroken = [&self.terms.unbroken[..], &self.terms.generated].concat();
-        let Some(withheld) = withhold(repo, (&repo.tree_of(base)?, &commit.tree), &unbroken)? else {
+        let unmutated = [&self.terms.unmutated[..], &self.terms.generated].concat();
+        let Some(withheld) = withhold(repo, (&repo.tree_of(base)?, &commit.tree), &unmutated)? else {
             return Ok(Vec::new());
         };
         let sound = repo.with_files(&commit.tree, &withheld.edits)?;

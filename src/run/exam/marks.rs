@@ -180,7 +180,7 @@ impl Panel {
         }
         said.extend(
             (self.unheard > 0)
-                .then(|| format!(" On {} a seat gave no review, which counts as a stop.", self.unheard)),
+                .then(|| format!(" On {} a reviewer gave no review, which counts as a stop.", self.unheard)),
         );
         said
     }

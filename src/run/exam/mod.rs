@@ -130,7 +130,7 @@ impl<'a> Exam<'a> {
             }
             let file = self.folder().join(format!(
                 "items/{}.json",
-                Digest::of(to_json(&(&commit.id, &terms.checks, &terms.unbroken)))
+                Digest::of(to_json(&(&commit.id, &terms.checks, &terms.unmutated)))
             ));
             let known: Option<Vec<Item>> =
                 std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
@@ -245,11 +245,11 @@ impl<'a> Exam<'a> {
             let _ = std::fs::remove_file(ledger);
             return Err(stop
                 .interruption
-                .unwrap_or_else(|| Error::failure("its seats were interrupted again and again")));
+                .unwrap_or_else(|| Error::failure("its reviewers were interrupted again and again")));
         } else if stop.case.verdict().is_none() {
             return Err(stop.interruption.unwrap_or_else(|| {
-                Error::input("it waits for a seat that sits elsewhere")
-                    .hint("examine a panel whose seats all run here")
+                Error::input("it waits for a reviewer that works elsewhere")
+                    .hint("examine a panel whose reviewers all run here")
             }));
         }
         Ok(stop.case)

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::Packer;
 use crate::error::Result;
-use crate::events::Protocol;
-use crate::rules::{Consensus, Setback, State};
+use crate::events::{FindingId, Protocol};
+use crate::rules::{Consensus, Finding, Setback, State};
 
 impl Packer<'_> {
     pub(super) fn fix_list(&mut self) -> Result<()> {
@@ -23,14 +23,24 @@ impl Packer<'_> {
         // Under the other protocols, only what was ordered is fixed.
         let takes_advice = matches!(terms.protocol, Protocol::Panel | Protocol::Plan);
         let confirmed = case.findings.iter().filter(|finding| finding.state == State::Confirmed);
-        let caveats = case
-            .caveats()
-            .filter(|caveat| takes_advice && confirmed.clone().all(|defect| defect.group != caveat.group));
-        let caveats = case.grouped(caveats);
+        // Advice is not inherited, so the first attempt at a fix has it from the review itself.
+        let review = match case.frozen.continues.as_ref().filter(|_| case.rounds.is_empty()) {
+            Some(review) if review.was_judged && self.ledger.has(review.case)? => {
+                Some(self.ledger.case(review.case)?)
+            }
+            _ => None,
+        };
+        let adviser = review.as_ref().unwrap_or(case);
+        let is_of_a_defect =
+            |caveat: &Finding| adviser.group_of(caveat).any(|one| one.state == State::Confirmed);
+        let caveats =
+            adviser.grouped(adviser.caveats().filter(|caveat| takes_advice && !is_of_a_defect(caveat)));
+        let ids_in_use = if review.is_some() { case.findings.len() } else { 0 };
         let mut listed = Vec::new();
-        for (title, groups) in
-            [("Fix list: defects", case.grouped(confirmed)), ("Fix list: smaller points", caveats)]
-        {
+        for (title, groups, skipped) in [
+            ("Fix list: defects", case.grouped(confirmed), 0),
+            ("Fix list: smaller points", caveats, ids_in_use),
+        ] {
             if !groups.is_empty() {
                 self.prompt.heading(title);
             }
@@ -41,12 +51,16 @@ impl Packer<'_> {
                     .enumerate()
                     .filter(|(index, finding)| *index == 0 || finding.claim.is_reproduced());
                 listed.extend(told.map(|(index, one)| {
-                    self.finding(one, if index == 0 { one.group } else { one.id }, true)
+                    self.finding(
+                        one,
+                        FindingId(skipped + if index == 0 { one.group } else { one.id }.0),
+                        true,
+                    )
                 }));
             }
         }
         self.packet["findings"] = listed.into();
-        if let Some(round) = case.rounds.last().filter(|_| takes_advice) {
+        if let Some(round) = adviser.rounds.last().filter(|_| takes_advice) {
             let concerns: Vec<String> = round
                 .reviews()
                 .map(|(_, review)| review.summary.to_string())

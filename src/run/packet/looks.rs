@@ -77,12 +77,29 @@ impl Packer<'_> {
         self.prompt.heading("The diff");
         if shown.len() <= MAX_INLINE_BYTES {
             self.prompt.say("A new file is here whole, so you need not open it too.").quote(shown);
-        } else {
-            self.prompt.attach(name, &shown, 0).say(if files.is_empty() && !offer.to_read.is_empty() {
-                CITE_EACH
-            } else {
-                ""
-            });
+            return Ok(());
+        }
+        self.prompt.attach(name, &shown, 0);
+        if files.is_empty() && !offer.to_read.is_empty() {
+            self.prompt.say(CITE_EACH);
+        }
+        self.prompt.list(
+            "Deleted files",
+            parts
+                .iter()
+                .filter(|(file, _)| file.is_deleted)
+                .map(|(file, _)| file.path.clone())
+                .take(MAX_LISTED_FILES),
+        );
+        parts.sort_by_key(|(_, part)| part.len());
+        let mut smallest = String::new();
+        for (_, part) in parts {
+            if smallest.len() + part.len() <= MAX_INLINE_BYTES {
+                smallest += part;
+            }
+        }
+        if !smallest.is_empty() {
+            self.prompt.heading("Its smallest files").quote(smallest);
         }
         Ok(())
     }

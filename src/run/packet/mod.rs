@@ -100,9 +100,9 @@ fn assignment(case: &Case, ledger: &Ledger, tree: &Oid) -> Result<Assignment> {
         checks.push(Passed { check: runnable(check, ledger)?, results, printed });
     }
     let task = terms.task_text().lines().take(2).collect::<Vec<_>>().join("\n");
-    let (base, concealed, unbroken) =
-        (terms.base.clone(), terms.concealed.clone(), [&terms.unbroken[..], &terms.generated].concat());
-    Ok(Assignment { base, tree: tree.clone(), concealed, unbroken, checks, task })
+    let (base, concealed, unmutated) =
+        (terms.base.clone(), terms.concealed.clone(), [&terms.unmutated[..], &terms.generated].concat());
+    Ok(Assignment { base, tree: tree.clone(), concealed, unmutated, checks, task })
 }
 
 struct Packer<'a> {
@@ -310,6 +310,9 @@ impl Packer<'_> {
             text.extend(
                 Some(&claim.fix).filter(|fix| !fix.is_empty()).map(|fix| format!("\nSuggested fix: {fix}")),
             );
+            if let Some(lines) = &claim.replacement {
+                text += &format!("\nSuggested in place of the lines that are cited first:\n{lines}");
+            }
             (data["fix"], data["state"]) = (json!(claim.fix), json!(finding.state));
         }
         let is_runnable = !self.case.seat(&finding.by).is_some_and(|seat| seat.agent.is_builtin());

@@ -110,7 +110,7 @@ fn require_the_same_service_here(own: &Own) -> Result<()> {
                     .any(|cloud| *variable == format!("CLAUDE_CODE_USE_{cloud}"));
             if chooses && text(value).is_some() && own.variable(variable).is_none() {
                 let error = Error::failure(format!(
-                    "sent to another service by this project's {name}, which a seat does not read"
+                    "sent to another service by this project's {name}, which a reviewer does not read"
                 ));
                 return Err(
                     error.hint(format!("set {variable} in your shell, or in ~/.claude/settings.json"))

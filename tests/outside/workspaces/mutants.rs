@@ -178,7 +178,7 @@ fn broken_code_reaches_no_service() {
     for wall in ["bubblewrap", "landlock"] {
         let room = python_with("def test_nothing():\n    pass\n");
         room.write("test_age.py", &test);
-        room.run(&format!("--wall {wall} review")).exits(0).says("The checks noticed 1 of 1 break");
+        room.run(&format!("--wall {wall} review")).exits(0).says("The checks noticed 1 of 1 mutant");
         assert!(service.accept().is_err(), "{wall}");
     }
 }

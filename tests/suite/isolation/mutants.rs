@@ -3,7 +3,7 @@
 use super::{panel, titles, under_each_wall};
 use crate::room::*;
 
-const UNDONE: &str = "note: In a language that cannot be broken by line, so undone whole";
+const UNDONE: &str = "note: In a language that cannot be mutated by line, so undone whole";
 const TESTS_DOUBLE: &str = ". ./calc.sh\n[ \"$(add 2 3)\" = 5 ] || exit 1\n[ \"$(double 2)\" = 4 ]\n";
 
 #[test]
@@ -43,7 +43,7 @@ fn rust_with_inline_tests_is_broken_line_by_line() {
     room.write("lib.rs", "mod age;\n");
     room.write("age.rs", age("    assert!(is_adult(30) && !is_adult(3));\n"));
     let outcome = panel(&room, "--json", RUST_CHECK, 3);
-    assert_eq!(titles(&outcome), ["caveat: No check notices a break at age.rs:2"]);
+    assert_eq!(titles(&outcome), ["caveat: No check notices a mutant at age.rs:2"]);
     assert_eq!(
         outcome["findings"][0]["scenario"],
         "Every check still passes.\nbefore: age >= 18\nafter:  age > 18"
@@ -225,19 +225,19 @@ fn a_break_that_was_noticed_is_not_tried_again_until_its_function_or_tests_chang
         "lib.rs",
         format!("{TWO_FUNCTIONS}#[test]\nfn ages() {{\n    assert!(is_adult(18) && is_old(99));\n}}\n"),
     );
-    assert_eq!(titles(&room.judged("--json", 3))[0], "caveat: No check notices a break at lib.rs:5");
+    assert_eq!(titles(&room.judged("--json", 3))[0], "caveat: No check notices a mutant at lib.rs:5");
 }
 
 #[test]
 fn breaks_are_listed_applied_and_excluded() {
     let room = Room::new();
-    room.starting_with(&[("tribunal.toml", "unbroken = ['generated/**']\n")]);
-    let source = "def f(a):\n    g(a > 0)  # tribunal: no break\n    return a >= 18\n";
+    room.starting_with(&[("tribunal.toml", "unmutated = ['generated/**']\n")]);
+    let source = "def f(a):\n    g(a > 0)  # tribunal: no mutant\n    return a >= 18\n";
     ["age.py", "generated/age.py"].iter().for_each(|path| room.write(path, source));
     let listed = serde_json::json!([{ "path": "age.py", "line": 3, "before": "    return a >= 18", "after": "    return a > 18" }]);
-    assert_eq!(room.run("--json breaks").exits(0).json(), listed);
-    room.run("breaks --apply age.py:2").exits(2).says("there is no break at age.py:2");
-    let undo = room.run("--json breaks --apply age.py:3").exits(0).json()["undo"]
+    assert_eq!(room.run("--json mutants").exits(0).json(), listed);
+    room.run("mutants --apply age.py:2").exits(2).says("there is no break at age.py:2");
+    let undo = room.run("--json mutants --apply age.py:3").exits(0).json()["undo"]
         .as_str()
         .unwrap()
         .replace("git ", "");
@@ -275,7 +275,7 @@ fn each_break_starts_clean_whatever_the_last_one_left() {
     under_each_wall(|room, flags| {
         room.write("app.js", "let a = 1;\nlet b = 3;\nlet c = 5;\n");
         let check = "mkdir once $TMPDIR/once && grep -q 1 app.js && grep -q 3 app.js && rm -r once";
-        assert_eq!(titles(&panel(&room, flags, check, 3)), ["caveat: No check notices a break at app.js:3"]);
+        assert_eq!(titles(&panel(&room, flags, check, 3)), ["caveat: No check notices a mutant at app.js:3"]);
     });
 }
 

@@ -94,7 +94,7 @@ fn a_wall_that_does_not_hold_is_refused_before_anything_runs() {
     let room = Room::new();
     room.write("calc.sh", SOUND);
     let _ = std::fs::remove_file(room.dir.join("tools/bwrap"));
-    room.run("--wall bubblewrap review --case ../case.toml").exits(1).says("no wall holds");
+    room.run("--wall bubblewrap review --case ../case.toml").exits(1).says("no sandbox holds");
     // This one confines nothing.
     room.put("tools/bwrap", "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\nshift\nexec \"$@\"\n");
     room.run("--wall bubblewrap review --case ../case.toml").exits(1).says("it can read a hidden file");

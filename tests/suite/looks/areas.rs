@@ -126,3 +126,33 @@ fn two_rubrics_are_both_scored() {
     assert_eq!(room.recorded("frozen")[0]["terms"]["rubric"]["target"].to_string(), "0.9");
     room.run("gate").exits(0);
 }
+
+#[test]
+fn a_change_is_held_to_the_area_that_the_trunk_moves_its_file_to() {
+    let old: String = (0..40).map(|line| format!("echo 'Line {line}'\n")).collect();
+    for (from, to, why) in
+        [("price.sh", "billing/price.sh", "audit"), ("made/price.sh", "price.sh", "generated")]
+    {
+        let room = Room::new();
+        room.write(from, &old);
+        room.write("billing/RULES.md", "Round half to even.\n");
+        adopt(&room, &room.settings(AREAS));
+        room.write(from, format!("{old}echo 'Never shown'\n"));
+        room.write(
+            "calc.sh",
+            SOUND.to_owned() + &"# A long note, so that a later look would save reading\n".repeat(60),
+        );
+        room.commit("Change");
+        room.run("review").exits(0);
+        room.git("switch -q main");
+        room.git(&format!("mv {from} {to}"));
+        room.commit("Move");
+        room.git("rebase -q main work");
+        room.run("carry").exits(1).says(why);
+        room.run("gate").exits(1);
+
+        room.write("more.sh", "echo 'One more'\n");
+        room.run("review").exits(0);
+        assert!(last_prompt(&room).contains("Never shown"));
+    }
+}

@@ -160,8 +160,23 @@ fn files_that_the_budget_leaves_are_named_and_need_a_person() {
     reading_its_files(&room, "");
     room.run("review --case ../case.toml")
         .exits(6)
-        .says("No voice has cited these files of a large change: parts/2.sh, parts/3.sh, parts/4.sh");
+        .says("No reviewer has cited these files of a large change: parts/2.sh, parts/3.sh, parts/4.sh")
+        .says("Next: Try again");
     room.decide("--retry", 4);
     room.run("resume").exits(6).says("large change: parts/4.sh");
-    room.decide("--dismiss parts/", 0);
+    room.decide("--confirm parts/", 0);
+}
+
+#[test]
+fn settings_are_read_in_a_large_change_too() {
+    let room = large("budget = { passes = 0 }");
+    for path in ["Dockerfile", ".github/workflows/release.yml", "rates.yml", "pay.html", "README.md"] {
+        room.write(path, "a small: edit\n");
+    }
+    let reasons = room.review(6)["reasons"].to_string();
+    assert!(reasons.contains(".github/workflows/release.yml, Dockerfile, parts/0.sh"), "{reasons}");
+    assert!(
+        reasons.contains("pay.html, rates.yml") && !reasons.contains("README") && !reasons.contains("csv")
+    );
+    assert!(super::last_prompt(&room).contains("+++ b/README.md"));
 }

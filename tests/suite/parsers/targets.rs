@@ -109,7 +109,7 @@ fn events(input: &[u8]) {
                 case.status(),
                 case.terms().next_slice(case.id, &case.terms().base),
             ));
-            drop(tribunal::view::words::reasons(case, &case.adjudicate()));
+            drop(tribunal::view::reasons::reasons(case, &case.adjudicate()));
             drop(
                 case.round()
                     .filter(|round| round.closed)

@@ -55,9 +55,10 @@ fn an_agent_that_cannot_start_is_left_out_or_refused_before_freezing() {
     let mut room = changed();
     install(&mut room, "claude codex");
     room.put("tools/codex", "#!/bin/sh\necho 'No version is set' >&2; exit 1");
-    room.run("review --agent codex --check true").exits(1).says("codex could not start behind the wall");
+    room.run("review --agent codex --check true").exits(1).says("codex could not start in the sandbox");
     assert!(room.events().is_empty());
-    let ran = room.run("--json review --check true").exits(0).says("No version is set, so it does not sit");
+    let ran =
+        room.run("--json review --check true").exits(0).says("No version is set, so it does not review");
     assert_eq!(agents(&ran.json()), ["claude", "claude", "claude", "builtin:guard"]);
 }
 

@@ -406,7 +406,12 @@ fn a_continued_case_first_offers_what_its_doer_had_built() {
     let (key, draft) = (stage.key.for_seat("doer").public(), tribunal::git::object_id(b"a draft", false));
     frozen.terms.doers =
         vec![Seat { name: "doer".into(), role: Role::Doer, key, ..frozen.terms.seats[0].clone() }];
-    frozen.continues = Some(Continuation { case: Digest::of("earlier"), draft: Some(draft.clone()) });
+    frozen.continues = Some(Continuation {
+        case: Digest::of("earlier"),
+        draft: Some(draft.clone()),
+        commit: None,
+        was_judged: false,
+    });
     let record = stage.ledger.start(&stage.key, Body::Frozen(frozen.into()), &Blobs::default()).unwrap();
     assert_eq!(record.into_case().unwrap().next(), Next::Work(vec![Task::Offer(draft)]));
 }

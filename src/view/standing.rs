@@ -1,4 +1,4 @@
-//! Where a case and its criteria stand, by the case alone. Whether its tree may ship is for the gate's decision.
+//! Where a case stands, by the case alone. Whether its tree may ship is for the gate's decision.
 
 use serde::{Deserialize, Serialize};
 
@@ -30,19 +30,7 @@ pub enum Tone {
     Grey,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CriterionState {
-    Met,
-    /// A confirmed defect names it, or a check that covers it failed.
-    Unmet,
-    /// Only a person vouches for it, or a defect against it was deferred.
-    Waived,
-    /// Nothing vouches for it, or a defect against it is open.
-    Undecided,
-}
-
-display_as_stored!(Standing, Tone, CriterionState);
+display_as_stored!(Standing, Tone);
 
 impl Standing {
     pub fn of(case: &Case) -> Self {
