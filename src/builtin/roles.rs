@@ -97,7 +97,9 @@ pub fn needs_reading(path: &str) -> bool {
     });
     let ending = path.rsplit_once('.').unwrap_or_default().1;
     let is_a_program = super::syntax::Language::of(ending).is_some() || ending == "sh";
-    is_a_program || (role_of(path) != Role::Test && !BULK.is_match(path))
+    let role = role_of(path);
+    let is_data = role == Role::Test || (role == Role::Aside && ending == "txt");
+    is_a_program || !(is_data || BULK.is_match(path))
 }
 
 fn glob_set(globs: &[&str]) -> GlobSet {

@@ -166,7 +166,7 @@ impl Resume {
 /// Prints where a case stands, and gives the exit code that says so.
 pub(super) fn print_case(context: &Context, session: &Session, case: &Case) -> Result<Exit> {
     let mut outcome = Outcome::of(case, &session.ledger)?;
-    outcome.locate(&session.repo, case);
+    crate::run::locate(&mut outcome, &session.repo, case);
     outcome.left_out = session.strays.borrow().clone();
     if session.checks_elsewhere && case.next() == crate::rules::Next::Work(vec![crate::rules::Task::Check]) {
         outcome.wait_for_checks();

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 use super::Exit;
 use super::cases::print_case;
 use super::context::{Context, tell};
-use super::naming::case_to_decide;
+use super::naming::find_case;
 use crate::error::{Context as _, Error, Result};
 use crate::events::{Decision, FindingId, Ruling, SecretKey};
 use crate::home::read_key;
@@ -85,7 +85,7 @@ impl Decide {
         if self.commit.is_some() || (self.overrides && is_a_commit()?) {
             return self.override_commit(context, &session, name, &key);
         }
-        let before = case_to_decide(context, &session.ledger, name)?;
+        let before = session.ledger.case(find_case(context, &session.ledger, Some(name))?)?;
         if let Some(id) = self.confirm.iter().find(|id| id.parse::<FindingId>().is_ok()) {
             return Err(Error::input(format!(
                 "`--confirm` is for criteria and files, and {id} is a finding"
@@ -195,7 +195,7 @@ fn keep(session: &Session, lines: &str) -> Result<()> {
     std::fs::write(&file, text)
         .or_fail(format_args!("the decision is signed, but {RULINGS_FILE} cannot be written"))?;
     tell(format!(
-        "Kept in {RULINGS_FILE}. Reviewers are given it once that edit has been reviewed and has landed on the trunk."
+        "Kept in {RULINGS_FILE}. Reviewers are given it once it is on the trunk. Like any change of policy, it needs `decide --accept` to get there."
     ));
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::view::words::{brief, plain};
 
 /// Run a finding's script on your files as they are now, in the sandbox. It asks no model, and records nothing
 #[derive(Args)]
-#[command(after_help = "Exit codes: 0 gone, 4 still there, 1 the script failed in another way")]
+#[command(after_help = "Exit codes: 0 gone, 4 still there, 1 no script can tell")]
 pub struct Repro {
     /// Such as F1 [default: every defect that has a script]
     finding: Option<FindingId>,
@@ -55,18 +55,19 @@ impl Repro {
         Ok(match worst {
             Some(Showing::Gone) => Exit::Passed,
             Some(Showing::Present) => Exit::Iterate,
-            Some(Showing::Unclear) | None => Exit::Failure,
+            Some(Showing::Unclear | Showing::Untried) | None => Exit::Failure,
         })
     }
 
     fn describe(&self, tried: &Tried) -> String {
         let result = match tried.result {
             Showing::Gone => style("is gone").green(),
+            Showing::Untried => style("has no script, so only a review can tell").yellow(),
             Showing::Present => style("is still there").red(),
             Showing::Unclear => style("cannot be told, since its script failed in another way").yellow(),
         };
         let mut text = format!("{} {result}: {}\n", tried.id, brief(&tried.title, 300));
-        if self.script {
+        if self.script && !tried.script.is_empty() {
             text += &textwrap::indent(&plain(&format!("{}\n", tried.script.trim_end())), "  $ ");
         }
         if tried.result != Showing::Gone && !tried.output.trim().is_empty() {

@@ -10,85 +10,82 @@ use crate::rules::{Case, Record};
 /// How many of the newest cases are searched for a commit in the middle of their change.
 const MAX_SEARCHED: usize = 500;
 
-/// The record that `name` names, or else the case that was written to last.
-pub fn find_case(context: &Context, ledger: &Ledger, name: Option<&str>) -> Result<Digest> {
-    let Some(name) = name else {
-        let none = || Error::input("there are no cases yet").hint("`tribunal review` opens one");
-        return ledger.latest_case()?.ok_or_else(none);
-    };
-    Ok(look_up(context, ledger, name)?.0)
+pub struct Named {
+    pub id: Digest,
+    /// A commit that was named, where the case's verdict is on other work: a later round, or uncommitted edits.
+    pub left_behind: Option<Oid>,
 }
 
-/// As `find_case`; but a decision on a commit must not fall on other work than that commit's.
-pub fn case_to_decide(context: &Context, ledger: &Ledger, name: &str) -> Result<Case> {
-    let (id, commit) = look_up(context, ledger, name)?;
-    let case = ledger.case(id)?;
-    let Some(commit) = commit else { return Ok(case) };
-    let tree = context.repo()?.tree_of(&commit)?;
-    if case.judged_tree() == Some(&tree) || carried_to(ledger, &tree)?.contains(&id) {
-        return Ok(case);
-    }
+/// The record that `name` names, or else the case that was written to last.
+///
+/// A verdict on other work must never pass for one on the commit that was named.
+pub fn find_case(context: &Context, ledger: &Ledger, name: Option<&str>) -> Result<Digest> {
+    let Named { id, left_behind } = look_up(context, ledger, name)?;
+    let Some(commit) = left_behind else { return Ok(id) };
     let short = id.short();
     Err(Error::input(format!("case {short} is now on other work than commit {}", commit.short()))
         .hint(format!("read `tribunal show {short}`, and name it by that id if you mean it")))
 }
 
-/// The newest case on the current branch, or else the one that was written to last.
+/// With no name, the newest case on the current branch. It is for going on from, so it may be on other work.
 pub fn case_in_hand(context: &Context, ledger: &Ledger, name: Option<&str>) -> Result<Case> {
     let branch = context.repo()?.branch("HEAD").filter(|_| name.is_none());
-    let newest =
-        branch.map(|branch| ledger.about(Topic::Branch(&branch), 1)).transpose()?.unwrap_or_default();
-    ledger.case(newest.first().map_or_else(|| find_case(context, ledger, name), |id| Ok(*id))?)
+    let newest = match branch {
+        Some(branch) => ledger.about(Topic::Branch(&branch), 1)?.pop(),
+        None => None,
+    };
+    ledger.case(newest.map_or_else(|| look_up(context, ledger, name).map(|named| named.id), Ok)?)
 }
 
-/// Also gives the commit, where that is what was named.
-fn look_up(context: &Context, ledger: &Ledger, name: &str) -> Result<(Digest, Option<Oid>)> {
-    let by_id = ledger.find(name);
-    let repo = context.repo().ok().filter(|repo| !repo.is_folder);
+pub fn look_up(context: &Context, ledger: &Ledger, name: Option<&str>) -> Result<Named> {
+    let exactly = |id| Named { id, left_behind: None };
+    let Some(name) = name else {
+        let none = || Error::input("there are no cases yet").hint("`tribunal review` opens one");
+        return ledger.latest_case()?.ok_or_else(none).map(exactly);
+    };
+    let by_id = ledger.find(name).map(exactly);
+    let Some(repo) = context.repo().ok().filter(|repo| !repo.is_folder) else { return by_id };
     // A branch may be called `add` or `face`.
-    let is_a_branch =
-        |repo: &&Repo| repo.find_commit(&format!("refs/heads/{name}")).is_ok_and(|tip| tip.is_some());
-    let Some(repo) = repo.filter(|repo| by_id.is_err() || is_a_branch(repo)) else {
-        return Ok((by_id?, None));
-    };
-    let Some(commit) = repo.find_commit(name)? else { return Ok((by_id?, None)) };
-    let none = || {
-        Error::input(format!("no case has judged commit {}", commit.short())).hint(format!(
-            "`tribunal review --head {}` does; `tribunal pull` fetches your team's cases",
-            commit.short()
-        ))
-    };
-    let id = case_on(repo, ledger, name, &repo.tree_of(&commit)?)?.ok_or_else(none)?;
-    Ok((id, Some(commit)))
+    if by_id.is_ok() && repo.find_commit(&format!("refs/heads/{name}"))?.is_none() {
+        return by_id;
+    }
+    let Some(commit) = repo.find_commit(name)? else { return by_id };
+    match case_on(ledger, &repo.tree_of(&commit)?)? {
+        Some((id, is_its_verdict)) => Ok(Named { id, left_behind: Some(commit).filter(|_| !is_its_verdict) }),
+        None => Err(unjudged(repo, ledger, name, &commit)?),
+    }
 }
 
-fn case_on(repo: &Repo, ledger: &Ledger, name: &str, tree: &Oid) -> Result<Option<Digest>> {
-    let (on_the_tree, newest) = (ledger.on_tree(tree)?, ledger.newest(None, MAX_SEARCHED)?);
-    let mut cases = Vec::new();
-    for id in on_the_tree {
-        cases.extend(ledger.record(id)?.into_case());
-    }
-    cases.sort_by_key(|case| (case.judged_tree() == Some(tree), case.updated));
-    if let Some(id) = cases.pop().map(|case| case.id).or(carried_to(ledger, tree)?.pop()) {
-        return Ok(Some(id));
-    }
-    let leads_there =
-        |body: &Body| matches!(body, Body::Offered(Offer { trail, .. }) if trail.contains(tree));
-    for id in newest {
-        if ledger.events_of_kind(id, "offered")?.iter().any(leads_there) {
-            return Ok(Some(id));
-        }
-    }
-    let Some(branch) = repo.branch(name) else { return Ok(None) };
-    Ok(ledger.about(Topic::Branch(&branch), 1)?.pop())
-}
-
-fn carried_to(ledger: &Ledger, tree: &Oid) -> Result<Vec<Digest>> {
-    let mut cases = Vec::new();
+/// Also says whether its verdict is on that tree, or on a committed change that takes the tree in.
+fn case_on(ledger: &Ledger, tree: &Oid) -> Result<Option<(Digest, bool)>> {
+    let mut found = Vec::new();
     for id in ledger.on_tree(tree)? {
-        if let Record::Carry { carry, .. } = ledger.record(id)? {
-            cases.push(carry.from);
+        match ledger.record(id)? {
+            Record::Case(case) => found.push((case.judged_tree() == Some(tree), Some(case.updated), id)),
+            Record::Carry { carry, .. } => found.push((true, None, carry.from)),
+            _ => {}
         }
     }
-    Ok(cases)
+    if let Some((is_its_verdict, _, id)) = found.into_iter().max() {
+        return Ok(Some((id, is_its_verdict)));
+    }
+    for id in ledger.newest(None, MAX_SEARCHED)? {
+        if let Some(Body::Offered(Offer { trail, tree: judged, .. })) =
+            ledger.events_of_kind(id, "offered")?.last()
+            && trail.contains(tree)
+        {
+            return Ok(Some((id, trail.last() == Some(judged))));
+        }
+    }
+    Ok(None)
+}
+
+fn unjudged(repo: &Repo, ledger: &Ledger, name: &str, commit: &Oid) -> Result<Error> {
+    let mut hint = format!("`tribunal review --head {}` does", commit.short());
+    let newest = repo.branch(name).map(|branch| ledger.about(Topic::Branch(&branch), 1)).transpose()?;
+    hint += &match newest.unwrap_or_default().pop() {
+        Some(id) => format!("; the newest case on that branch, on other work, is {}", id.short()),
+        None => "; `tribunal pull` fetches your team's cases".into(),
+    };
+    Ok(Error::input(format!("no case has judged commit {}", commit.short())).hint(hint))
 }

@@ -3,10 +3,10 @@
 use clap::Args;
 
 use super::context::Context;
-use super::naming::find_case;
+use super::naming::{Named, look_up};
 use super::{Exit, screen, tables};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest};
+use crate::events::{Body, Digest, Oid};
 use crate::ledger::Ledger;
 use crate::rules::{Case, Record};
 use crate::view::Outcome;
@@ -31,22 +31,42 @@ pub struct Show {
 impl Show {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let ledger = context.ledger()?;
-        let id = find_case(context, &ledger, self.case.as_deref())?;
+        let Named { id, left_behind } = look_up(context, &ledger, self.case.as_deref())?;
+        let at = match &left_behind {
+            Some(commit) if self.at.is_none() => Some(last_verdict_on(context, &ledger, id, commit)?),
+            _ => self.at,
+        };
         if self.web {
+            let id = super::naming::find_case(context, &ledger, self.case.as_deref())?;
             return super::export::open_report(context, &ledger, id);
         }
         let case = match ledger.record(id)? {
             Record::Case(case) if !self.events => {
-                self.at.map_or(Ok(*case), |number| state_after(&ledger, id, number))?
+                at.map_or(Ok(*case), |number| state_after(&ledger, id, number))?
             }
             _ => return list_events(context, &ledger, id),
         };
         let mut outcome = Outcome::of(&case, &ledger)?;
-        context.repo().iter().for_each(|repo| outcome.locate(repo, &case));
-        outcome.next.retain(|_| self.at.is_none());
+        if let Ok(repo) = context.repo() {
+            crate::run::locate(&mut outcome, repo, &case);
+        }
+        outcome.next.retain(|_| at.is_none());
+        if left_behind.is_some() {
+            outcome.remarks.insert(0, format!("The case has gone on since: `tribunal show {}`.", id.short()));
+        }
         context
             .finish(&outcome, || screen::verdict(&outcome, context.repo().ok().map(|repo| &*repo.root), true))
     }
+}
+
+/// The number of the event that last gave a verdict on `commit`.
+fn last_verdict_on(context: &Context, ledger: &Ledger, id: Digest, commit: &Oid) -> Result<usize> {
+    let tree = Some(context.repo()?.tree_of(commit)?);
+    let is_on_it = |body: &Body| matches!(body, Body::Adjudicated(judgement) if judgement.tree == tree);
+    ledger.glance(id)?.iter().rposition(is_on_it).map(|index| index + 1).ok_or_else(|| {
+        Error::input(format!("no case has judged commit {} as it is", commit.short()))
+            .hint(format!("`tribunal show {}` has one on later work", id.short()))
+    })
 }
 
 fn state_after(ledger: &Ledger, id: Digest, number: usize) -> Result<Case> {

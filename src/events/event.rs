@@ -143,7 +143,7 @@ pub struct Continuation {
     /// The commit that has that work, or that it lay on top of. The doer's result lands on it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<Oid>,
-    /// That case's verdict is on this very work.
+    /// That case's verdict is on this very work, so it goes to the doer with no round before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_judged: bool,
 }

@@ -121,7 +121,7 @@ fn flaw_words(flaw: &Flaw) -> String {
             text
         }
         Flaw::ChangesPolicy => {
-            "changes the policy in tribunal.toml, which needs an approver's approval".into()
+            "changes the policy (tribunal.toml, a file that it names, or the kept rulings), which needs an approver's approval".into()
         }
         Flaw::NoWall => "ran with no sandbox".into(),
         Flaw::SetupFails => "does not hold on the new base: `setup` fails".into(),

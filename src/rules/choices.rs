@@ -21,6 +21,12 @@ pub struct Choice {
 }
 
 impl Case {
+    /// What each seat that was lost in the latest round said that it lacked.
+    pub fn missing(&self) -> impl Iterator<Item = &str> {
+        let sittings = self.round().into_iter().flat_map(|round| round.reviewers());
+        sittings.filter(|sitting| sitting.is_lost()).filter_map(|sitting| sitting.missing())
+    }
+
     /// What a person can do now, the likeliest first. Empty once the case has ended or shipped.
     pub fn choices(&self) -> Vec<Choice> {
         let general = |action| Choice { about: None, action };
@@ -51,6 +57,12 @@ impl Case {
                 Reason::DoerAsks | Reason::DoerBlocked => vec![extended(Ruling::Answer(Default::default()))],
                 Reason::NotTheDoers(_) => {
                     vec![extended(Ruling::Retry), extended(Ruling::Answer(Default::default()))]
+                }
+                Reason::LostSeat(_) if self.takes_answers() && self.missing().next().is_some() => {
+                    vec![
+                        [vec![Ruling::Answer(Default::default())], extended(Ruling::Retry)].concat(),
+                        extended(Ruling::Retry),
+                    ]
                 }
                 Reason::LostSeat(_) | Reason::NoQuorum(_) | Reason::Deadlock(_) => {
                     vec![extended(Ruling::Retry)]

@@ -5,16 +5,14 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::clerk::Clerk;
-use super::follow::Candidate;
-use super::session::has_judged;
 use super::{Session, Stop};
 use crate::agent::{Unfit, require_ready};
 use crate::error::{Error, Result};
-use crate::events::{Continuation, Digest, FindingId, Frozen, Terms, to_json};
+use crate::events::{Continuation, Digest, FindingId, Frozen, Oid, Terms, to_json};
 use crate::rules::{Case, Ending, Finding, check_terms};
 use crate::settings::{Drafter, Layer, Request};
 
-/// One finding's script, on the user's files.
+/// One problem's scripts, on the user's files.
 #[derive(Debug, Serialize)]
 pub struct Tried {
     pub id: FindingId,
@@ -30,6 +28,8 @@ pub struct Tried {
 pub enum Showing {
     /// It exited 0.
     Gone,
+    /// It has no script, so only reviewers can tell.
+    Untried,
     /// It failed in another way than the defect's, or ran out of time.
     Unclear,
     Present,
@@ -50,27 +50,33 @@ impl Session<'_> {
                 _ => Showing::Unclear,
             };
             let script = finding.claim.repro.iter().map(|repro| repro.script.to_string()).collect();
-            tried.push(Tried {
-                id: finding.group,
-                title: finding.claim.title.to_string(),
-                result,
-                script,
-                output,
-            });
+            let title = finding.claim.title.to_string();
+            tried.push(Tried { id: finding.group, title, result, script, output });
         }
+        for defect in case.findings.iter().filter(|finding| id.is_none() && finding.is_outstanding()) {
+            if tried.iter().all(|one| one.id != defect.group) {
+                let (id, title) = (defect.group, defect.claim.title.to_string());
+                tried.push(Tried {
+                    id,
+                    title,
+                    result: Showing::Untried,
+                    script: String::new(),
+                    output: String::new(),
+                });
+            }
+        }
+        tried.sort_by_key(|one| (one.id, std::cmp::Reverse(one.result)));
+        tried.dedup_by_key(|one| one.id);
         Ok(tried)
     }
 
-    /// Has a doer go on from the user's files, in a case on the terms of `review` that follows it.
+    /// Has a doer go on from the work that `review` judged, in a case on its terms that follows it.
     pub async fn fix(&self, review: Case, agents: Vec<String>) -> Result<Stop> {
         if review.has_doer() {
             return self.resume(review.id, None).await;
         }
         self.require_something_to_fix(&review)?;
-        let draft = self.work(&review.terms().base, &[])?;
-        let candidate = Candidate::at(&self.repo, draft.clone(), "HEAD", review.frozen.base_commit.as_ref())?;
-        self.require_its_change(&review, &candidate)?;
-        self.require_its_areas(&review, &draft)?;
+        let (draft, commit) = self.work_to_fix(&review)?;
 
         let case_file = review.frozen.case_file.as_ref().map(PathBuf::from).filter(|file| file.exists());
         let (request, base) =
@@ -102,15 +108,39 @@ impl Session<'_> {
             None => {
                 require_ready(&Terms { seats: Vec::new(), ..terms.clone() }, &blobs.0, &Unfit::new())?;
                 self.repo.keep(&draft)?;
-                let (commit, was_judged) = (self.repo.find_commit("HEAD")?, has_judged(&review, &draft));
                 let continues =
-                    Some(Continuation { case: review.id, draft: Some(draft), commit, was_judged });
+                    Some(Continuation { case: review.id, draft: Some(draft), commit, was_judged: true });
                 let wall = self.probed_wall()?.kind;
                 self.start_case(Frozen { terms, charter, continues, wall, ..review.frozen }, &blobs)?
             }
         };
         drop(turn);
         self.go_on(case, None).await
+    }
+
+    /// The judged tree, and the commit that has it or that it lies on. Edits that came later are no part of it.
+    fn work_to_fix(&self, review: &Case) -> Result<(Oid, Option<Oid>)> {
+        let offer = review
+            .artifact()
+            .map(|artifact| &artifact.offer)
+            .ok_or_else(|| Error::input("nothing was judged"))?;
+        let head = self.repo.find_commit("HEAD")?;
+        let is_committed =
+            head.as_ref().map(|head| self.repo.tree_of(head)).transpose()?.as_ref() == Some(&offer.tree);
+        let is_in_hand = self.work(&review.terms().base, &[])? == offer.tree;
+        let lies_on_head = self.repo.is_folder
+            || head.as_ref() == offer.commit.as_ref().or(review.frozen.base_commit.as_ref());
+        if !is_committed && !(is_in_hand && lies_on_head) {
+            return Err(Error::input(format!(
+                "your work has changed since case {} judged it",
+                review.id.short()
+            ))
+            .hint("`tribunal review` judges it as it is now; then run this again"));
+        }
+        if !is_in_hand {
+            self.note("Your uncommitted edits were not reviewed, so the doer does not get them");
+        }
+        Ok((offer.tree.clone(), head))
     }
 
     fn require_something_to_fix(&self, review: &Case) -> Result<()> {

@@ -24,6 +24,7 @@ pub use deciding::Signing;
 pub use driver::{Driver, Progress};
 pub use fixing::{Showing, Tried};
 pub use forgetting::{Traces, Unwanted};
+pub use landing::locate;
 pub use packet::brief;
 pub use retiring::Listed;
 pub use session::{Range, Session, Stop};

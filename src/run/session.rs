@@ -319,7 +319,7 @@ impl<'a> Session<'a> {
     }
 
     /// Other work must not be judged under a case's terms, nor clear its defects.
-    pub(super) fn require_its_change(&self, case: &Case, candidate: &Candidate) -> Result<()> {
+    fn require_its_change(&self, case: &Case, candidate: &Candidate) -> Result<()> {
         if is_over(case) || has_judged(case, &candidate.tree) || !case.terms().paths.is_empty() {
             return Ok(());
         }
@@ -339,7 +339,7 @@ impl<'a> Session<'a> {
     }
 
     /// A fix may reach into an area that asks for more than the case was frozen with.
-    pub(super) fn require_its_areas(&self, case: &Case, tree: &Oid) -> Result<()> {
+    fn require_its_areas(&self, case: &Case, tree: &Oid) -> Result<()> {
         let (base, request) = (&case.terms().base, Request::default());
         let project = Layer::project(&self.repo, base)?;
         if project.settings.areas.is_empty() || is_over(case) || !case.terms().covers_code() {

@@ -21,6 +21,8 @@ pub struct ChangeView {
     /// Rules 1 did not record whether the work was committed.
     #[serde(skip)]
     is_uncommitted: bool,
+    #[serde(skip)]
+    is_a_doers: bool,
 }
 
 impl ChangeView {
@@ -31,6 +33,7 @@ impl ChangeView {
         authors.dedup();
         Self {
             is_uncommitted: commit.is_none() && frozen.terms.rules > 1 && frozen.terms.doers.is_empty(),
+            is_a_doers: !frozen.terms.doers.is_empty(),
             commit,
             branch: offer.branch.clone().or_else(|| frozen.branch.clone()),
             authors,
@@ -43,11 +46,12 @@ impl Display for ChangeView {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.commit {
             Some(commit) => write!(f, "commit {}", commit.short())?,
+            None if self.is_a_doers => f.write_str("a doer's work")?,
             None if self.is_uncommitted => f.write_str("uncommitted work")?,
             None => f.write_str("work")?,
         }
         if let Some(branch) = &self.branch {
-            write!(f, " on {branch}")?;
+            write!(f, " {} {branch}", if self.is_a_doers && self.commit.is_none() { "for" } else { "on" })?;
         }
         if !self.authors.is_empty() {
             write!(f, ", by {}", some_of(self.authors.clone(), 4))?;

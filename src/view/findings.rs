@@ -117,7 +117,7 @@ impl ReproView {
     pub fn caption(&self) -> String {
         match &self.why_not {
             _ if self.introduced => "Its script fails on this change and not before it, printing".into(),
-            _ if self.reproduced => "Its script fails, as it does before this change, printing".into(),
+            _ if self.reproduced => "Its script fails, printing".into(),
             Some(why) => format!("Not reproduced: {why}. It printed"),
             None => "Its script was not run".into(),
         }

@@ -58,6 +58,9 @@ impl NextView {
         let rulings = match &choice.action {
             Move::Resume => return resume("Go on"),
             Move::Fix if case.artifacts.is_empty() => return resume("Do the work, then have it judged"),
+            Move::Fix if case.judge_artifact().verdict == Verdict::Escalate => {
+                return resume("Change the work, then have it judged");
+            }
             Move::Fix => return resume("Fix what is listed, then have it judged"),
             Move::Decide(rulings) => rulings,
         };
@@ -83,6 +86,7 @@ impl NextView {
             Some(Ruling::Defer(id)) => return to("Leave {} for later", id.to_string()),
             Some(Ruling::Answer(_)) => "Answer the doer",
             Some(Ruling::Extend(_)) => "Extend the budgets",
+            Some(Ruling::Retry) if is_answered => "Say what was missing, and try again",
             Some(Ruling::Retry) => "Try again",
             Some(Ruling::Accept) if !case.judge_artifact().verdict.is_shippable() => {
                 "Accept the earlier tree, with its caveats"

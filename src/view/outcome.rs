@@ -260,7 +260,7 @@ impl Outcome {
             left_out: Vec::new(),
             withheld: (absent != BlobCount::default()).then(|| words::blobs(absent)),
             erasures: ledger.erasures(Topic::Erases(case.id))?.iter().map(words::erasure).collect(),
-            summary: summary(Standing::of(case), &problems, &checks),
+            summary: summary(case, &problems, &checks),
             remarks: remarks.iter().map(|remark| format!("{}.", remark.trim_end_matches('.'))).collect(),
             verdict: judgement.map(|judgement| judgement.verdict),
             status: case.status(),
@@ -352,11 +352,14 @@ impl Outcome {
     }
 }
 
-fn summary(standing: Standing, problems: &[Problem], checks: &[CheckView]) -> String {
+fn summary(case: &Case, problems: &[Problem], checks: &[CheckView]) -> String {
     let of = |kind| problems.iter().filter(|problem| problem.kind == kind).count();
     let failed = checks.iter().filter(|check| check.passed == Some(false)).count();
     let (defects, questions, caveats) =
         (of(Kind::Defect), of(Kind::Question), of(Kind::Deferred) + of(Kind::Caveat));
+    let standing = Standing::of(case);
+    let is_unfinished =
+        case.verdict().is_some_and(|judgement| judgement.reasons == [crate::events::Reason::Unfinished]);
     match standing {
         Standing::Iterate if defects + failed > 0 => {
             let some =
@@ -364,6 +367,7 @@ fn summary(standing: Standing, problems: &[Problem], checks: &[CheckView]) -> St
             let some: Vec<String> = some.map(|(number, noun)| count(number, noun)).collect();
             format!("{} must be fixed before this ships.", some.join(" and "))
         }
+        Standing::Iterate if is_unfinished => "The work is yet to be judged again.".into(),
         Standing::Escalate if questions > 0 => {
             format!("A person must decide on {}.", count(questions, "finding"))
         }

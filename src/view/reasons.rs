@@ -26,7 +26,7 @@ pub fn lineage(case: &Case) -> Option<String> {
     if follows.len() > 1 {
         text += &format!(" and {} before it", follows.len() - 1);
     }
-    let mut brought = [("defect", 0), ("ruling", 0), ("earlier fix", 0)];
+    let mut brought = [("defect", 0), ("ruling", 0), ("fixed defect", 0)];
     let offers = case.artifacts.iter().flat_map(|artifact| &artifact.offer.heritage.findings);
     let mut groups = std::collections::BTreeMap::new();
     for inherited in offers {
@@ -40,8 +40,7 @@ pub fn lineage(case: &Case) -> Option<String> {
     }
     groups.into_values().for_each(|kind| brought[kind].1 += 1);
     let parts = brought.iter().filter(|(_, number)| *number > 0);
-    let parts: Vec<String> =
-        parts.map(|&(noun, number)| count(number, noun).replace("fixs", "fixes")).collect();
+    let parts: Vec<String> = parts.map(|&(noun, number)| count(number, noun)).collect();
     Some(if parts.is_empty() { text } else { format!("{text}, and brings along {}", parts.join(", ")) })
 }
 
@@ -60,7 +59,7 @@ fn remarks(case: &Case) -> Vec<String> {
         one.is_outstanding() && inherited.filter(|then| then.fix.is_some()).any(|then| then.key == one.key)
     };
     let lists = [
-        ("Raised again, and taken for what a person has ruled on", group_ids(case, repeats)),
+        ("Found again, but a person has ruled on it", group_ids(case, repeats)),
         (
             "Found in an earlier case, and back in this tree",
             group_ids(case, case.findings.iter().filter(is_back)),
@@ -120,6 +119,8 @@ fn sentences(case: &Case, judgement: &Judgement, is_wanted: impl Fn(&Reason) -> 
             format!("{lead}: {}", words::some_of(subjects, MAX_NAMED))
         });
     }
+    let missing = std::collections::BTreeSet::from_iter(case.missing());
+    sentences.extend(missing.into_iter().map(|what| format!("A reviewer lacked this: {what}")));
     sentences.extend(remarks(case));
     let terms = case.terms();
     if terms.is_only_tested() && *terms.task != *UNTITLED && judgement.verdict.is_shippable() {

@@ -94,13 +94,25 @@ fn every_settings_example_is_valid() {
 #[test]
 fn every_link_leads_somewhere() {
     for (page, text) in pages() {
-        for target in text
+        for link in text
             .split("](")
             .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-            .filter(|target| !target.contains("://"))
+            .filter_map(|rest| rest.split(')').next())
+            .filter(|link| !link.contains("://"))
         {
-            assert!(page.parent().unwrap().join(target).exists(), "{}: {target}", page.display());
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
+            assert!(target.exists(), "{}: {link}", page.display());
+            let is_it = |line: &str| {
+                let words = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+                line.starts_with('#')
+                    && words.replace(|one: char| !one.is_alphanumeric() && one != '-', "") == heading
+            };
+            assert!(
+                heading.is_empty() || std::fs::read_to_string(target).unwrap().lines().any(is_it),
+                "{}: {link}",
+                page.display()
+            );
         }
     }
 }

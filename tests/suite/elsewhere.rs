@@ -220,7 +220,7 @@ fn a_person_fills_in_a_template_and_is_shown_the_line_of_each_mistake() {
     assert_eq!(read("owner.toml"), filled, "a template that was begun is kept");
     let outcome = room.run("--json submit ../out/owner.toml").exits(0).json();
     assert_eq!((&outcome["seats"][1]["unwalled"], room.packets("owner", "review").len()), (&json!(true), 1));
-    room.run("show").says("not walled by tribunal");
+    room.run("show").says("not in tribunal's sandbox");
     room.commit("Double");
     room.run("gate").exits(0);
 }
@@ -235,5 +235,5 @@ fn a_tribunal_inside_a_seat_or_doer_refuses() {
     );
     let branch = room.run("--json run --case ../case.toml").exits(0).json()["branch"].take();
     let said = room.git(&format!("show {}:said", branch.as_str().unwrap()));
-    assert!(said.contains("inside a seat or doer") && said.ends_with('2'), "{said}");
+    assert!(said.contains("inside a reviewer or doer") && said.ends_with('2'), "{said}");
 }

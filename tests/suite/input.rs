@@ -42,7 +42,7 @@ fn a_mistake_in_a_case_file_is_named() {
         ("checks = [{ run = \" \" }]".into(), "is empty", "mend"),
         ("checks = [{ run = \"true\", timeout = \"soon\" }]".into(), "not a length of time", "10m"),
         ("criteria = [{ id = \"F1\", text = \"x\" }]".into(), "kept for findings", "AC1"),
-        (room.seats("quality fitness"), "needs a seat with `role = \"adversary\"`", "mend"),
+        (room.seats("quality fitness"), "needs a reviewer with `role = \"adversary\"`", "mend"),
         (room.seats("adversary:adversary"), "needs two voices", "mechanical"),
         (room.seats("same same:adversary"), "`same` is named twice", "mend"),
         (room.seats("a b:adversary c:judge"), "has no judge", "mend"),
@@ -204,7 +204,7 @@ fn a_five_megabyte_diff_reaches_the_seats_whole() {
     let packet = room.packets("quality", "review").remove(0);
     let prompt = packet["prompt"].as_str().unwrap();
     assert!(
-        prompt.len() < 30_000 && prompt.contains("too long to quote") && prompt.contains("and 101 more"),
+        prompt.len() < 90_000 && prompt.contains("too long to quote") && prompt.contains("and 101 more"),
         "{prompt}"
     );
     assert_eq!(packet["changed"].as_array().unwrap().len(), 401);

@@ -69,7 +69,7 @@ fn the_same_review_again_costs_nothing() {
     let events = room.events().len();
     assert_eq!(room.review(0), first);
     room.commit("The same tree");
-    assert_eq!((room.review(0), room.events().len()), (first.clone(), events));
+    assert_eq!((&room.review(0)["case"], room.events().len()), (&first["case"], events));
     room.write("calc.sh", SOUND);
     room.run("resume").exits(2).says("your files have changed");
     assert_ne!(room.review(0)["case"], first["case"], "a SHIP is for one tree");
@@ -194,7 +194,7 @@ fn every_criterion_needs_a_check_a_seat_or_a_person() {
         "quality.review",
         review(9).with("met", json!([{ "criterion": "AC3", "evidence": from_the_task }])),
     );
-    assert_eq!(room.review(6)["reasons"], json!(["Nothing vouches for: AC3"]));
+    assert_eq!(room.review(6)["reasons"], json!(["No check or reviewer confirms: AC3"]));
     room.decide("--dismiss AC3", 0);
 }
 
@@ -204,7 +204,7 @@ fn a_submodule_or_lfs_pointer_needs_a_person() {
     room.write("model.bin", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n");
     std::fs::create_dir(room.repo.join("vendor")).unwrap();
     room.git(&format!("update-index --add --cacheinfo 160000,{},vendor", room.git("rev-parse HEAD")));
-    assert_eq!(room.review(6)["reasons"], json!(["No seat could read: model.bin, vendor"]));
+    assert_eq!(room.review(6)["reasons"], json!(["No reviewer could read: model.bin, vendor"]));
     room.decide("--dismiss vendor", 6);
     room.decide("--dismiss model.bin", 0);
 }

@@ -138,7 +138,7 @@ fn a_check_that_the_change_removed_has_failed() {
     room.git("commit -qm Runner");
     room.case("checks = [{ run = \"./run\" }]");
     room.git("rm -qf run");
-    room.run("review --case ../case.toml --base HEAD").exits(4).says("Checks failed");
+    room.run("review --case ../case.toml --base HEAD").exits(4).says("1 failed check");
 }
 
 #[test]

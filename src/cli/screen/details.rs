@@ -49,7 +49,7 @@ impl Screen<'_> {
     }
 
     fn checks(&mut self) {
-        let mut lines = Vec::new();
+        let (mut lines, most) = (Vec::new(), if self.full { 100 } else { 5 });
         for check in self
             .outcome
             .checks
@@ -62,7 +62,8 @@ impl Screen<'_> {
                 check.result(),
                 check.run.as_deref().unwrap_or("(hidden)")
             ));
-            lines.extend(check.tests.iter().filter(|_| self.full).flat_map(|tests| tests.named(100)));
+            lines
+                .extend(check.tests.iter().flat_map(|tests| tests.named(most)).map(|test| brief(&test, 200)));
         }
         self.list("Checks", lines);
     }

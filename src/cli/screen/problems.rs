@@ -82,6 +82,10 @@ impl Screen<'_> {
         self.heading(heading);
         for problem in current.iter().take(MAX_LISTED) {
             self.title_and_place(problem);
+            for answer in problem.answers.iter().filter(|_| kind == Kind::Dismissed || problem.mark.is_some())
+            {
+                self.short(INDENT, &format!("{} ({}): {}", answer.seat, answer.position, answer.reason), 3);
+            }
             if let Some(why) = &problem.why {
                 self.short(INDENT, &format!("Why: {why}"), 2);
             }

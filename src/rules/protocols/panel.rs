@@ -19,7 +19,7 @@ impl Procedure for Panel {
             terms.voices().count() >= 2 && adversaries.iter().any(|&seat| terms.seats[seat].voice);
         require(
             can_score || terms.dimensions().is_empty(),
-            "a rubric with dimensions needs two voices, the adversary among them; tool seats alone need \
+            "a rubric with dimensions needs two reviewers that score, the adversary among them; tool seats alone need \
              `rubric = \"mechanical\"`",
         )
     }

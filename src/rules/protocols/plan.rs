@@ -14,7 +14,7 @@ impl Procedure for Plan {
     }
 
     fn check_seats(&self, terms: &Terms) -> Result<(), Refusal> {
-        require_voices(terms, self.roles(), 3, "three voices")
+        require_voices(terms, self.roles(), 3, "three reviewers")
     }
 
     fn after(&self, step: Step, case: &Case, round: &Round) -> Option<Agenda> {

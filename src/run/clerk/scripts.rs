@@ -58,7 +58,7 @@ impl Clerk<'_> {
                 Some(0) => "is gone",
                 _ => "fails in another way",
             };
-            tally.tell(Some(format!("{} {result}", finding.id)));
+            tally.tell(Some(format!("{} {result}", finding.group)));
             Ok((finding.id, script))
         });
         try_join_all(scripts).await

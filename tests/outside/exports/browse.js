@@ -1,4 +1,4 @@
-// browse.js CHROMIUM PAGE...: uses each page at a phone's width, and prints what went wrong as JSON.
+// browse.js CHROMIUM PAGE...: uses each page at a phone's width and in print, and tells what went wrong as JSON.
 const { existsSync } = require("node:fs");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const { chromium } = require("playwright-core");
@@ -6,6 +6,7 @@ const { chromium } = require("playwright-core");
 // Runs in the page: clicks every link into it and every fold.
 async function use() {
   const faults = [];
+  const firstProblem = document.querySelector(".finding")?.getBoundingClientRect().top;
   const folds = [...document.querySelectorAll("details")];
   const links = [...document.querySelectorAll("a")];
   for (const link of links.filter((link) => link.hash)) {
@@ -23,15 +24,25 @@ async function use() {
   }
   if (document.documentElement.scrollWidth > innerWidth) faults.push("it is wider than a phone");
   if (document.querySelector("script, img, iframe")) faults.push("text became markup");
-  const [red, green, blue] = getComputedStyle(document.querySelector(".verdict strong")).color.match(/\d+/g).map(Number);
+  const verdict = document.querySelector(".verdict strong") ?? document.body;
+  const [red, green, blue] = getComputedStyle(verdict).color.match(/\d+/g).map(Number);
   return {
     faults,
+    firstProblem,
     files: links.filter((link) => !link.hash).map((link) => link.href),
     links: links.length,
     folds: folds.length,
     green: green > red && green > blue,
     text: document.body.innerText,
   };
+}
+
+// Runs in the page: with every fold shut, all but the links at the top must still reach the paper.
+function unprinted() {
+  document.querySelectorAll("details").forEach((fold) => (fold.open = false));
+  const texts = [...document.querySelectorAll("main :is(p, pre, td, aside, figcaption, mark)")];
+  const lost = texts.filter((text) => text.textContent && !text.checkVisibility({ contentVisibilityAuto: true }));
+  return lost.map((text) => `not printed: ${text.textContent.slice(0, 60)}`);
 }
 
 async function main([executablePath, ...files]) {
@@ -50,6 +61,9 @@ async function main([executablePath, ...files]) {
     const result = await page.evaluate(use);
     const broken = result.files.filter((link) => !existsSync(fileURLToPath(link)));
     result.faults.push(...events.splice(0), ...broken.map((link) => `${link} is not there`));
+    await page.emulateMedia({ media: "print" });
+    result.faults.push(...(await page.evaluate(unprinted)));
+    await page.emulateMedia({ media: "screen" });
     seen.push(result);
   }
   await browser.close();

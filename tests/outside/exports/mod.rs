@@ -157,7 +157,8 @@ fn trestle_reads_every_oscal_document() {
 fn githubs_markdown_parser_makes_no_markup_of_hostile_text() {
     let files = ["hostile", "hostile-range"].map(|name| specimen(name, "export.markdown"));
     for page in read("attestations", "markdown", &files) {
-        let ours = "blockquote code details h2 h3 li p pre strong sub summary table tbody td th thead tr ul";
+        let ours =
+            "blockquote br code details h2 h3 li p pre strong sub summary table tbody td th thead tr ul";
         let tags = page["tags"].as_array().unwrap();
         assert!(tags.iter().all(|tag| ours.split(' ').any(|name| tag == name)), "{tags:?}");
         let prose = page["prose"].as_str().unwrap();
@@ -167,14 +168,38 @@ fn githubs_markdown_parser_makes_no_markup_of_hostile_text() {
     }
 }
 
-#[test]
-fn in_chromium_no_request_leaves_a_page_and_its_links_and_folds_work() {
-    let mut pages = each("html");
-    pages.push(specimen("range", "export.pack/index.html"));
+/// What `browse.js` makes of each page.
+pub fn browse(pages: &[PathBuf]) -> Value {
     let chromium = which::which("chromium").expect(".ci/install/exports.sh installs chromium");
     let mut node = Command::new("node");
     node.env("NODE_PATH", tool("readers/node_modules")).arg(format!("{HERE}/browse.js")).arg(chromium);
-    let seen = run(node.args(&pages)).exits(0).json();
+    run(node.args(pages)).exits(0).json()
+}
+
+#[test]
+fn an_auditor_gets_from_any_page_of_a_pack_to_the_others() {
+    let pack = specimen("range", "export.pack");
+    let case = fs::read_dir(pack.join("cases")).unwrap().next().unwrap().unwrap().path();
+    let seen = browse(&[pack.join("index.html"), pack.join("verify.html"), case.join("report.html")]);
+    let links =
+        [["/report.html", "/verify.html"], ["/index.html", "/changes.csv"], ["/index.html", "/change.patch"]];
+    let words = [
+        "Run on this commit's own files: check tests passed",
+        "tribunal replay THIS_FOLDER",
+        "person or CI job",
+    ];
+    for ((page, links), words) in seen.as_array().unwrap().iter().zip(links).zip(words) {
+        assert_eq!(page["faults"], json!([]));
+        assert!(links.iter().all(|link| page["files"].to_string().contains(link)), "{}", page["files"]);
+        assert!(page["text"].as_str().unwrap().contains(words), "{}", page["text"]);
+    }
+}
+
+#[test]
+fn in_chromium_no_request_leaves_a_page_and_its_links_folds_and_printing_work() {
+    let mut pages = each("html");
+    pages.push(specimen("range", "export.pack/index.html"));
+    let seen = browse(&pages);
     for (page, seen) in pages.iter().zip(seen.as_array().unwrap()) {
         assert_eq!(seen["faults"], json!([]), "{}", page.display());
         assert!(seen["links"].as_u64().unwrap() >= 3);

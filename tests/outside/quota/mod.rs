@@ -58,6 +58,9 @@ fn three_rounds_of_real_reviews_give_the_verdicts_that_the_rules_call_for() {
     assert_eq!((&first["overall_exact"], room.recorded("dispatched").len()), (&json!("37/90"), 3));
     assert_eq!(first["findings"][4]["evidence"][0]["line"], 24, "the nearer of two occurrences");
 
+    looks_like(&room.run("review --case ../case.toml").stdout, "real-first-round.txt");
+    room.run("export --format html --out ../first.html").exits(0);
+
     let second = round(2, 4);
     assert_eq!(
         (in_state(&second, "confirmed"), in_state(&second, "fixed").len()),
@@ -83,4 +86,13 @@ fn three_rounds_of_real_reviews_give_the_verdicts_that_the_rules_call_for() {
         (&json!("13/15"), 5)
     );
     room.run("replay").exits(0);
+    looks_like(&room.run("review --case ../case.toml").stdout, "real-third-round.txt");
+
+    room.run("export --format html --uncommitted --out ../third.html").exits(0);
+    let seen = crate::exports::browse(&["first.html", "third.html"].map(|page| room.dir.join(page)));
+    assert_eq!((&seen[0]["faults"], &seen[1]["faults"]), (&json!([]), &json!([])));
+    assert!(
+        seen[0]["firstProblem"].as_f64().unwrap() < 600.0,
+        "the first defect is off a phone's first screen"
+    );
 }

@@ -40,7 +40,7 @@ fn second_tries_and_synthesis_take_five_passes_and_a_fix_is_the_next_round() {
     assert_eq!(jobs["pass-1/checks"], json!({ "passed": true, "keys": [] }));
     assert_eq!(jobs["pass-3/seat adversary"]["keys"], json!(["CODEX_API_KEY", "TRIBUNAL_KEY"]));
     assert_eq!(jobs["pass-5/collect"], json!({ "passed": false, "keys": ["TRIBUNAL_KEY"] }));
-    assert_eq!(forge.comments().matches("pr comment 3").count(), 1);
+    assert_eq!(forge.github.summaries(3).len(), 1);
 
     let fixed = forge.propose(3, SOUND);
     let jobs = start(&forge, &secrets, &fixed).exits(0).json();

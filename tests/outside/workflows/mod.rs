@@ -8,14 +8,14 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::room::github::{GitHub, TOKEN, user};
 use crate::room::*;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Notes comments and statuses, and reads a pull request from a file.
+/// Notes statuses, and reads a pull request from a file.
 const GH: &str = r#"#!/bin/sh
 case "$*" in
-  "pr comment "*) { echo "$@"; cat "$7"; } >> ROOM/comments ;;
   "api --silent repos/team/calc/statuses/"*) echo "${3##*/} $5 $7 $9" >> ROOM/statuses ;;
   "api repos/team/calc/pulls/"*) cat "ROOM/pull-${2##*/}.json" ;;
   *) exit 1 ;;
@@ -27,6 +27,7 @@ struct Forge {
     room: Room,
     origin: PathBuf,
     operator: Key,
+    github: GitHub,
 }
 
 struct Key {
@@ -49,7 +50,6 @@ impl Forge {
         "bash jq od mktemp find sort".split(' ').for_each(|tool| room.lend(tool));
         std::os::unix::fs::symlink(PROGRAM, room.dir.join("tools/tribunal")).unwrap();
         room.put("tools/npm", "#!/bin/sh\n");
-        room.put("comments", "");
         room.put("tools/gh", GH.replace("ROOM", &room.dir.display().to_string()));
         let signers = format!(
             "signers = [{{ name = \"ci\", key = \"{}\", may = [\"run\"] }}, \
@@ -64,7 +64,7 @@ impl Forge {
         room.git("clone -q --bare --single-branch . ../origin.git");
         let origin = room.dir.join("origin.git");
         room.git(&format!("remote add origin {}", origin.display()));
-        Self { room, origin, operator }
+        Self { room, origin, operator, github: GitHub::start() }
     }
 
     /// Makes one commit on `main` the head of a pull request, and gives its id.
@@ -73,12 +73,15 @@ impl Forge {
         self.room.write("calc.sh", content);
         let head = self.room.commit("Add double");
         self.room.git(&format!("push -qf origin HEAD:refs/pull/{number}/head"));
+        self.github.propose(number, &user(1, "developer"), &head, ("main", &self.room.git("rev-parse main")));
+        self.github.show_diff(number, &self.room.git("diff main HEAD"));
         self.room.git("switch -q main");
         head
     }
 
     fn run(&self, workflow: &str, mut event: Value) -> Ran {
-        event["origin"] = json!(self.origin);
+        (event["origin"], event["api"]) = (json!(self.origin), json!(self.github.url));
+        event["github"]["token"] = TOKEN.into();
         if event["github"]["sha"].is_null() {
             event["github"]["sha"] = self.room.git("rev-parse main").into();
         }
@@ -96,10 +99,6 @@ impl Forge {
         let ran = Ran::from(runner.output().unwrap());
         assert!(!ran.stderr.contains("Traceback"), "{}", ran.stderr);
         ran
-    }
-
-    fn comments(&self) -> String {
-        std::fs::read_to_string(self.room.dir.join("comments")).unwrap()
     }
 
     /// The latest case, as the maintainer sees it after a pull.

@@ -1,13 +1,11 @@
 //! A month of five people, through the shipped workflows. None of them has a key or runs tribunal.
 
 use super::*;
-use crate::room::github::{GitHub, TOKEN, user};
 
 const PEOPLE: [&str; 5] = ["lead", "developer", "tester", "leaver", "newcomer"];
 
 struct Month {
     forge: Forge,
-    github: GitHub,
 }
 
 fn account(login: &str) -> Value {
@@ -58,17 +56,16 @@ impl Month {
     fn publish(&self, number: u32, login: &str, base: &str) {
         self.git(&format!("push -qf origin pr{number} pr{number}:refs/pull/{number}/head"));
         let [head, tip] = [&format!("pr{number}"), base].map(|name| self.git(&format!("rev-parse {name}")));
-        self.github.propose(number, &account(login), &head, (base, &tip));
-        self.github.edit(&format!("git/commits/{head}"), |commit| {
+        self.forge.github.propose(number, &account(login), &head, (base, &tip));
+        self.forge.github.edit(&format!("git/commits/{head}"), |commit| {
             *commit = json!({ "tree": { "sha": self.git(&format!("rev-parse {head}^{{tree}}")) } });
         });
         self.git("switch -q main");
     }
 
     fn run(&self, workflow: &str, mut github: Value) -> Ran {
-        github["token"] = TOKEN.into();
         github["event"]["repository"] = json!({ "default_branch": "main" });
-        self.forge.run(workflow, json!({ "github": github, "api": self.github.url }))
+        self.forge.run(workflow, json!({ "github": github }))
     }
 
     /// The latest state of the required check on a commit.
@@ -87,29 +84,33 @@ impl Month {
 
     #[track_caller]
     fn check(&self, number: u32, status: &str) {
-        self.expect(number, json!({ "pull_request": self.github.get(&format!("pulls/{number}")) }), status);
+        self.expect(
+            number,
+            json!({ "pull_request": self.forge.github.get(&format!("pulls/{number}")) }),
+            status,
+        );
     }
 
     #[track_caller]
     fn approve(&self, number: u32, login: &str, status: &str) {
-        self.github.review(number, &account(login), "APPROVED");
+        self.forge.github.review(number, &account(login), "APPROVED");
         self.check(number, status);
     }
 
     #[track_caller]
     fn comment(&self, number: u32, login: &str, body: &str, status: &str) {
-        self.github.comment(number, &account(login), body);
-        self.forge
-            .room
-            .put(&format!("pull-{number}.json"), self.github.get(&format!("pulls/{number}")).to_string());
+        self.forge.github.comment(number, &account(login), body);
+        self.forge.room.put(
+            &format!("pull-{number}.json"),
+            self.forge.github.get(&format!("pulls/{number}")).to_string(),
+        );
         let issue = json!({ "number": number, "pull_request": { "url": "there" } });
         self.expect(number, json!({ "issue": issue, "comment": { "body": body } }), status);
     }
 
-    /// The case that the last comment on any pull request is about.
-    fn posted_case(&self) -> String {
-        let comments = self.forge.comments();
-        let last = comments.rsplit("pr comment ").next().unwrap();
+    /// The case that a pull request's summary is about.
+    fn posted_case(&self, number: u32) -> String {
+        let last = self.forge.github.summaries(number).remove(0);
         let is_an_id = |word: &&str| word.len() == 12 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
         last.split(|character: char| !character.is_alphanumeric()).find(is_an_id).unwrap().into()
     }
@@ -123,7 +124,7 @@ impl Month {
             _ => {
                 self.git(&format!("merge -q --squash {branch}"));
                 self.commit_as(
-                    self.github.get(&format!("pulls/{number}"))["user"]["login"].as_str().unwrap(),
+                    self.forge.github.get(&format!("pulls/{number}"))["user"]["login"].as_str().unwrap(),
                     "Squash",
                 );
             }
@@ -154,7 +155,7 @@ impl Month {
 
 #[test]
 fn a_month_has_no_unfair_refusal_and_no_false_pass() {
-    let mut month = Month { forge: Forge::new(|_| String::new()), github: GitHub::start() };
+    let mut month = Month { forge: Forge::new(|_| String::new()) };
     month.write_policy(&[&month.forge.operator], &PEOPLE[..4]);
     month.git("commit -qa --amend -m Adopt");
     month.git("push -qf origin main");
@@ -165,7 +166,7 @@ fn a_month_has_no_unfair_refusal_and_no_false_pass() {
     month.comment(
         1,
         "developer",
-        &format!("/tribunal accept {} Mine", month.posted_case()),
+        &format!("/tribunal accept {} Mine", month.posted_case(1)),
         "wrote the change",
     );
     month.approve(1, "Copilot", "has 0 of the 1 approval");
@@ -177,7 +178,7 @@ fn a_month_has_no_unfair_refusal_and_no_false_pass() {
     month.comment(
         2,
         "lead",
-        &format!("/tribunal dismiss {}/F1 Tripling is meant", month.posted_case()),
+        &format!("/tribunal dismiss {}/F1 Tripling is meant", month.posted_case(2)),
         "success",
     );
     month.land(1, "squash", "main");
@@ -194,8 +195,7 @@ fn a_month_has_no_unfair_refusal_and_no_false_pass() {
     month.publish(3, "developer", "main");
     month.check(3, "success");
     month.open_with_a_file(4, "dependabot[bot]", "main");
-    let event =
-        json!({ "github": { "event": { "pull_request": month.github.get("pulls/4") } }, "secrets": {} });
+    let event = json!({ "github": { "event": { "pull_request": month.forge.github.get("pulls/4") } }, "secrets": {} });
     month.forge.run("review.yml", event).exits(1).says("Dependabot");
     month.approve(4, "lead", "success");
     let before = month.git("rev-parse main");
@@ -250,6 +250,7 @@ fn a_month_has_no_unfair_refusal_and_no_false_pass() {
     month.forge.room.write("hotfix.txt", "Straight to main\n");
     let pushed = month.commit_as("developer", "Hotfix");
     month
+        .forge
         .github
         .edit(&format!("commits/{pushed}"), |commit| *commit = json!({ "author": account("developer") }));
     month.pushed("main", &before).exits(1);

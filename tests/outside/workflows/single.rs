@@ -19,13 +19,16 @@ fn a_pull_request_goes_from_review_to_release() {
     forge.run("review.yml", pull_request(7, &forge.propose(7, FLAWED), &title)).exits(1);
     let first = forge.case();
     assert_eq!((&first["verdict"], &first["task"]), (&json!("ITERATE"), &json!(title)));
-    assert!(forge.comments().starts_with("pr comment 7 --repo team/calc") && !planted.exists());
-    assert!(forge.comments().contains("double triples"));
+    assert!(forge.github.summaries(7)[0].contains("double triples") && !planted.exists());
 
     let fixed = forge.propose(7, SOUND);
     forge.run("review.yml", pull_request(7, &fixed, &title)).exits(0);
     let second = forge.case();
     assert_eq!((&second["case"], states(&second)), (&first["case"], "fixed".into()));
+    assert_eq!(
+        (forge.github.summaries(7).len(), &forge.github.threads(7)[0]["isResolved"]),
+        (1, &json!(true))
+    );
 
     room.write("notes.txt", "The trunk has moved.\n");
     let before = room.commit("Add notes");
@@ -81,6 +84,7 @@ fn caveats_fail_the_job_until_a_person_accepts_them_and_pull_requests_stay_apart
     forge.room.run(&format!("decide {} --accept --reason Read", first.as_str().unwrap())).exits(0);
     forge.room.run("push").exits(0).says("Sent 1 record");
     forge.run("review.yml", event).exits(0);
+    assert!(forge.github.summaries(1)[0].contains("CAVEATS_ACCEPTED"));
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn a_huge_case_fits_in_a_comment_and_says_that_it_was_cut() {
     room.review(6);
     let comment = export(&room, "", "markdown");
     assert!((50_000..65_000).contains(&comment.len()), "{}", comment.len());
-    assert!(comment.starts_with("## 🟠 Tribunal: ESCALATE") && comment.contains("does not fit"));
+    assert!(comment.starts_with("## 🟠 Tribunal: ESCALATE") && comment.contains("no room to tell them all"));
     assert_eq!(comment.matches("<details>").count(), comment.matches("</details>").count());
 }
 
@@ -160,7 +160,7 @@ fn the_report_does_not_quote_a_crashed_agent() {
     room.script("adversary.review", "echo PRIVATE >&2; exit 1");
     room.review(6);
     let report = export(&room, "", "html");
-    assert!(report.contains("adversary gave 2 invalid answers") && !report.contains("PRIVATE"));
+    assert!(report.contains("it gave 2 invalid answers") && !report.contains("PRIVATE"));
 }
 
 #[test]

@@ -59,7 +59,19 @@ fn every_commit_is_listed_with_its_label_and_its_people() {
     assert_eq!(column(&pack["exceptions.csv"], "reason"), ["Because", "Outage"]);
     assert_eq!(pack.keys().filter(|name| name.ends_with("report.html")).count(), 3);
     assert!(!pack["README.md"].contains("satisf"));
-    replay(&auditor(&room, &pack)).exits(0).says("1 override, 2 reviewed, 2 uncovered");
+    let index = &pack["index.html"];
+    assert!(
+        index.contains("NOT CLEARED")
+            && index.contains("2 of 5 changes did not meet")
+            && index.contains("Reviewed by 3 models")
+    );
+    assert!(
+        index.contains("No review or exception lets it ship.")
+            && pack["verify.html"].contains("<h2>How to verify it</h2>")
+    );
+    let auditor = auditor(&room, &pack);
+    auditor.write("pack/cases/.DS_Store", "A file manager was here");
+    replay(&auditor).exits(0).says("1 override, 2 reviewed, 2 uncovered");
 
     let subjects = |period| column(&export(&room, period, "csv"), "subject");
     assert_eq!(subjects("--since 2027-03-02 --until 2027-03-03"), ["Accepted", "Overridden"]);

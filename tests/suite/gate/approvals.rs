@@ -161,8 +161,8 @@ fn a_case_must_have_the_projects_criteria_and_standards() {
     let terms = "standards = [\"test.sh\"]\ncriteria = [{ text = \"It adds\" }]";
     let weaker = [
         ("criteria = []", "did not have the criterion `It adds`"),
-        ("standards = []", "did not give its seats the project's `test.sh`"),
-        ("standards = [\"test.sh\"]", "did not give its seats the project's `test.sh`"),
+        ("standards = []", "did not give its reviewers the project's `test.sh`"),
+        ("standards = [\"test.sh\"]", "did not give its reviewers the project's `test.sh`"),
     ];
     for (case, why) in weaker {
         let room = project(|_| terms.into());

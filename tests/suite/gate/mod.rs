@@ -206,9 +206,9 @@ fn a_weaker_case_does_not_count() {
         ("--check true", "", "did not run the check `tests`"),
         ("--case ../case.toml", "protect = []", "did not protect `test.sh`"),
         ("--case ../case.toml", "rubric = \"mechanical\"", "used a weaker rubric than `code`"),
-        ("--case ../case.toml", "SEATS", "did not have the seat `fitness`"),
+        ("--case ../case.toml", "SEATS", "did not have the reviewer `fitness`"),
         ("--protocol twin", "", "used the twin protocol, not panel"),
-        ("--wall none", "", "ran with no wall"),
+        ("--wall none", "", "ran with no sandbox"),
     ];
     for (flags, case, why) in weaker {
         let room = project(|_| "protect = [\"test.sh\"]\nrubric = \"code\"\nprotocol = \"panel\"".into());
@@ -270,7 +270,7 @@ fn a_change_cannot_vouch_for_itself() {
     );
     room.write("free.txt", "1");
     room.commit("Unreviewed");
-    closed(&room, "changes the policy in tribunal.toml");
+    closed(&room, "changes the policy");
     assert_eq!(gate(&room, 1), "override, reviewed, uncovered, uncovered");
     room.run(&format!("decide {} --accept --key ../lead --reason Fine", room.latest()))
         .says("signed a list of its");

@@ -56,7 +56,7 @@ fn a_failure_is_said_to_be_new_or_old() {
         let room = with_tests(&tests);
         room.write("calc.sh", FLAWED.replace('+', "-"));
         assert_eq!(panel(&room, "--json", "sh test.sh", 4)["checks"][0]["cause"], cause);
-        room.run("show").says(&format!("Checks failed: tests ({cause}: "));
+        room.run("show").says(&format!("The failure is {cause}: "));
     }
 }
 

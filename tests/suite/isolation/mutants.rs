@@ -46,7 +46,7 @@ fn rust_with_inline_tests_is_broken_line_by_line() {
     assert_eq!(titles(&outcome), ["caveat: No check notices a mutant at age.rs:2"]);
     assert_eq!(
         outcome["findings"][0]["scenario"],
-        "Every check still passes.\nbefore: age >= 18\nafter:  age > 18"
+        "Every check still passes with this fault put in.\nbefore: age >= 18\nafter:  age > 18"
     );
     room.write("age.rs", age("    assert!(is_adult(18) && !is_adult(17));\n"));
     panel(&room, "--json", RUST_CHECK, 0);
@@ -85,8 +85,8 @@ fn lines_with_no_small_break_are_undone_and_comments_are_left_alone() {
     assert_eq!(
         scenarios,
         [
-            "Every check still passes.\nbefore: const scheme = 'http';\nafter:  const scheme = 'https';",
-            "Every check still passes.\nbefore: (nothing)\nafter:  validate();"
+            "Every check still passes with this fault put in.\nbefore: const scheme = 'http';\nafter:  const scheme = 'https';",
+            "Every check still passes with this fault put in.\nbefore: (nothing)\nafter:  validate();"
         ]
     );
 }
@@ -236,7 +236,7 @@ fn breaks_are_listed_applied_and_excluded() {
     ["age.py", "generated/age.py"].iter().for_each(|path| room.write(path, source));
     let listed = serde_json::json!([{ "path": "age.py", "line": 3, "before": "    return a >= 18", "after": "    return a > 18" }]);
     assert_eq!(room.run("--json mutants").exits(0).json(), listed);
-    room.run("mutants --apply age.py:2").exits(2).says("there is no break at age.py:2");
+    room.run("mutants --apply age.py:2").exits(2).says("there is no mutant at age.py:2");
     let undo = room.run("--json mutants --apply age.py:3").exits(0).json()["undo"]
         .as_str()
         .unwrap()

@@ -128,9 +128,9 @@ fn one_problem_is_shown_once_under_its_first_id_whatever_each_seat_called_it() {
     room.answer("adversary.review", finds([reproduced().with("criterion", Value::Null)]));
     let outcome = room.review(4);
     assert_eq!((groups(&outcome), &outcome["reasons"]), (vec!["F1"], &json!(["Confirmed defects: F1"])));
-    let screen = room.run("review --case ../case.toml").says("Defects F1 double triples major").stdout;
+    let screen = room.run("review --case ../case.toml").says("Must be fixed F1 major: double triples").stdout;
     assert!(screen.matches("double triples").count() == 1 && !screen.contains("F2"), "{screen}");
-    room.run("export --format junit").exits(0).says("F1 is confirmed");
+    room.run("export --format junit").exits(0).says("unmet by F1");
     room.run("export --format html").exits(0).says("id=\"F1\" open");
 
     // A script speaks only for its own finding.

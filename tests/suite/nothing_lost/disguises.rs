@@ -22,9 +22,7 @@ fn a_dismissal_does_not_cover_another_bug_on_its_line() {
     room.decide("--dismiss F1", 0);
     rebase(&room);
     room.answer("review", finds([bug("Unhandled OverflowError in double if x is 9999")]));
-    room.run("review --case ../case.toml")
-        .exits(0)
-        .says("Raised again, and taken for what a person has ruled on: F1");
+    room.run("review --case ../case.toml").exits(0).says("Found again, but a person has ruled on it: F1");
     rebase(&room);
     room.answer("review", finds([bug("Unhandled TypeError in double when x is None")]));
     room.review(4);

@@ -133,7 +133,7 @@ fn an_installed_copy_with_the_same_bug_does_not_refute_a_script() {
         "adversary.review",
         finds([finding("major").with("repro", json!({ "script": script, "shows": "wrong" }))]),
     );
-    room.run("review --case ../case.toml").exits(4).says("reproduced, introduced by this change");
+    room.run("review --case ../case.toml").exits(4).says("fails on this change and not before it");
     assert!(room.recorded("examined").iter().all(|examined| examined["reproductions"][0]["empty"].is_null()));
 }
 

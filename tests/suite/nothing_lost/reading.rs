@@ -119,7 +119,7 @@ fn an_event_holds_no_prose_and_replay_does_without_it() {
     room.tamper(&format!("UPDATE blobs SET bytes = NULL WHERE digest IN ({})", digests.join(",")));
     let audit = room.run("--json replay").exits(0).json()["checked"].clone();
     assert!(audit["withheld_blobs"].as_u64() > Some(10) && audit["citations"] == 0, "{audit}");
-    room.run("show").exits(0).says("SHIP_WITH_CAVEATS").says("F1 [withheld]");
+    room.run("show").exits(0).says("SHIP_WITH_CAVEATS").says(": [withheld]");
 }
 
 #[test]

@@ -323,7 +323,7 @@ fn what_cannot_be_deferred_or_ruled_on_yet_is_refused() {
     let (case, Body::Checked(mut checked), _) = up_to(&mut stage, "checked") else { unreachable!() };
     checked.setup = Some(Run { exit: Some(1), ..checked.checks[0].run.clone() });
     assert!(case.require_every_check(&checked).is_err(), "nothing runs after a failed `setup`");
-    refuses(&mut panel(), "answered", &[("wall", json!("none"), "no wall")]);
+    refuses(&mut panel(), "answered", &[("wall", json!("none"), "no sandbox")]);
 
     let (mut stage, version) = (panel(), Version::first(SOUND));
     let mut case = stage.try_open(&version).unwrap();

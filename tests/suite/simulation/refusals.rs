@@ -73,7 +73,7 @@ fn groups_must_be_well_formed() {
             ("groups/0", json!(["F3", "F1"]), not_of_this_round),
             ("groups/0", json!(["F1", "F9"]), not_of_this_round),
             ("groups/1", json!(["F2", "F3"]), not_of_this_round),
-            ("groups", json!([["F1", "F2"]]), "two findings of one seat"),
+            ("groups", json!([["F1", "F2"]]), "two findings of one reviewer"),
             ("repeats", json!([["F1", "F2"]]), "repeats no finding"),
         ],
     );
@@ -126,7 +126,7 @@ fn what_is_inherited_must_be_well_formed_and_its_scripts_run() {
             ("scripts", json!([]), "skips an earlier defect's script"),
             ("checks", json!([]), "not the frozen ones"),
             ("checks/0/hidden", json!(true), "not the frozen ones"),
-            ("wall", json!("none"), "no wall"),
+            ("wall", json!("none"), "no sandbox"),
         ],
     );
     stage.terms.rules = 1;
@@ -172,18 +172,18 @@ fn terms_that_cannot_be_judged_are_not_frozen() {
         (Protocol::Panel, |terms| terms.seats[1].name = "Quality".into(), "named twice"),
         (Protocol::Panel, |terms| terms.seats[1].key = terms.seats[0].key, "a key of its own"),
         (Protocol::Panel, |terms| terms.seats[0].role = Role::Judge, "has no judge"),
-        (Protocol::Panel, |terms| terms.seats[2].role = Role::Verifier, "needs a seat with"),
-        (Protocol::Panel, |terms| terms.seats[2].voice = false, "needs two voices"),
+        (Protocol::Panel, |terms| terms.seats[2].role = Role::Verifier, "needs a reviewer with"),
+        (Protocol::Panel, |terms| terms.seats[2].voice = false, "needs two reviewers"),
         (
             Protocol::Panel,
             |terms| terms.series = Some(Series { index: 0, previous: None, slices: Vec::new() }),
             "its own slices",
         ),
         (Protocol::Plan, |terms| terms.budget.rounds = 3, "from 1 to 2"),
-        (Protocol::Plan, |terms| terms.seats[0].voice = false, "three voices"),
+        (Protocol::Plan, |terms| terms.seats[0].voice = false, "three reviewers"),
         (Protocol::Twin, |terms| terms.seats[0].lens = "Speed".into(), "the same brief"),
         (Protocol::Lenses, |terms| terms.seats[2].voice = false, "needs two judges"),
-        (Protocol::Trial, |terms| terms.seats[2].role = Role::Defence, "one seat with"),
+        (Protocol::Trial, |terms| terms.seats[2].role = Role::Defence, "one reviewer with"),
         (
             Protocol::Trial,
             |terms| {

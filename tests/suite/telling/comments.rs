@@ -177,6 +177,7 @@ fn work_that_was_not_pushed_is_not_posted() {
     pull.push(4);
     pull.room.write("secret-plan.sh", "echo 'Not for anyone yet'\n");
     pull.room.run("review 'Add double'").exits(4);
-    pull.room.run("comment 7").exits(2).says("has not been pushed");
+    pull.room.run("comment 7").exits(2).says("is now on other work");
+    pull.room.run(&format!("comment 7 {}", pull.room.latest())).exits(2).says("has not been pushed");
     assert_eq!(pull.github.writes(), 0);
 }

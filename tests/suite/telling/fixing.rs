@@ -36,7 +36,10 @@ fn a_fix_lands_on_the_users_commits_and_opens_the_gate() {
     room.builds("build", SOUND);
     let review = room.run("--json review").exits(4).json();
     let head = room.git("rev-parse HEAD");
-    let fixed = room.run("--json fix").exits(0).json();
+    room.write("notes.txt", "Written since, and private\n");
+    let fixed = room.run("--json fix").exits(0).says("the doer does not get them").json();
+    assert_eq!(room.git(&format!("diff --name-only HEAD {}", fixed["branch"].as_str().unwrap())), "calc.sh");
+    room.git("clean -qf");
     assert_eq!(
         (&fixed["follows"], &fixed["rounds"], states(&fixed)),
         (&json!([review["case"]]), &json!(1), "fixed".into())
@@ -70,8 +73,14 @@ fn uncommitted_work_goes_to_the_doer_with_no_second_review_and_comes_back_as_a_p
     let listed = room.packets("doer", "build")[0]["findings"].to_string();
     assert!(listed.contains("double triples") && listed.contains("The notes are thin"), "{listed}");
 
-    let take = room.command("sh").args(["-c", fixed["next"][0]["command"].as_str().unwrap()]).status();
+    room.write("deep/er/.keep", "");
+    let take = room
+        .command("sh")
+        .current_dir(room.repo.join("deep/er"))
+        .args(["-c", fixed["next"][0]["command"].as_str().unwrap()])
+        .status();
     assert!(take.unwrap().success());
+    room.git("clean -qfd deep");
     room.commit("Mend");
     room.run("gate").exits(0);
 }
@@ -86,13 +95,17 @@ fn a_doer_that_changes_nothing_gets_no_pass() {
     }
     room.builds("build", FLAWED);
     room.run("fix").exits(6).says("No attempt is left");
+    assert_eq!(room.git("branch --list tribunal/*"), "");
     room.run("gate").exits(1);
 }
 
 #[test]
-fn there_must_be_something_to_fix() {
+fn there_must_be_something_to_fix_in_the_work_as_it_is() {
     let room = flawed();
+    room.run("review").exits(4);
     room.write("calc.sh", SOUND);
+    room.commit("Mend");
+    room.run("fix").exits(2).says("has changed since");
     room.run("review").exits(0);
     room.run("fix").exits(2).says("nothing that a doer could fix");
 }
@@ -120,4 +133,16 @@ fn a_kept_ruling_reaches_reviewers_once_it_has_landed() {
         was_told()
             && prompt.contains("Not a defect: double triples (in calc.sh). Reason: Our doubles are generous")
     );
+}
+
+#[test]
+fn each_problem_is_told_once_and_one_with_no_script_is_not_passed_over() {
+    let room = flawed();
+    let found = finds([reproduced(), defect_at("calc.sh", 2, "echo $(($1 + $2))", "Words are added")]);
+    for seat in ["review", "adversary.review"] {
+        room.answer(seat, found.clone());
+    }
+    room.run("review").exits(4);
+    room.write("calc.sh", SOUND);
+    assert_eq!(room.run("repro").exits(1).says("F2 has no script").stdout.matches("F1 is gone").count(), 1);
 }

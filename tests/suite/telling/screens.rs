@@ -50,7 +50,10 @@ fn nothing_that_blocks_is_left_out_or_cut() {
         let defect = defect_at(&path, line, &format!("echo 'step {line}'"), &format!("Fault{line}"));
         defect.with("scenario", scenario.into()).with("severity", severity.into())
     });
-    room.answer("review", finds(defects));
+    let found = finds(defects);
+    for seat in ["review", "adversary.review"] {
+        room.answer(seat, found.clone());
+    }
     let screen = room.run("review").exits(4).says("40 defects must be fixed").stdout;
     let (comment, report) =
         (room.run("export --format markdown").stdout, room.run("export --format html").stdout);
@@ -107,7 +110,7 @@ fn a_later_report_shows_what_was_fixed_and_which_lines_are_new() {
     room.run("review").exits(4);
     room.write("calc.sh", SOUND);
     room.run("review").exits(0);
-    let report = room.run("export --format html").says("its script now passes").stdout;
+    let report = room.run("export --format html --uncommitted").says("its script now passes").stdout;
     assert_eq!(report.matches("class=\"add news\"").count(), 1);
     assert!(report.contains("<b>return</b> <s>'&lt;b&gt;'</s> * <u>2</u>  <i># both</i>"), "{report}");
 }
