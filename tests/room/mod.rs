@@ -385,7 +385,7 @@ pub fn looks_like(screen: &str, name: &str) {
         (r"\b[0-9a-f]{40}\b", "COMMIT"),
         (r"\b[0-9a-f]{12}\b", "CASE00000000"),
         (r"\b[0-9a-f]{10}\b", "OBJECT0000"),
-        (r"\d+ ms|\d+\.\d+ ?s\b", "TIME"),
+        (r"(^|[^,\d])(\d+ ms|\d+\.\d+ ?s\b)", "${1}TIME"),
         (r"sandbox: \w+", "sandbox: KIND"),
         (r"\d{4}-\d\d-\d\d \d\d:\d\d", "2027-01-01 00:00"),
     ] {

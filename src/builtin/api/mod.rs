@@ -120,7 +120,7 @@ impl Conversation {
             .build()
             .new_agent();
         loop {
-            let turn = match self.ask(&client, endpoint, brief) {
+            let mut turn = match self.ask(&client, endpoint, brief) {
                 Ok(turn) => turn,
                 Err(failure) if failure.status == Some(413) || OVERFLOW.is_match(&failure.error) => {
                     if !self.make_room() {
@@ -146,6 +146,9 @@ impl Conversation {
                     turn.input_tokens
                 )));
             }
+            // llama.cpp calls a response complete although the limit ended it.
+            let limit = endpoint.request.get("max_output_tokens").and_then(Value::as_u64);
+            turn.is_cut_off |= limit.is_some_and(|limit| turn.output_tokens >= limit);
             self.turns += 1;
             let has_answered = json_objects(&turn.text).any(|object| object.is_ok())
                 || (turn.is_cut_off && turn.text.contains('{'));

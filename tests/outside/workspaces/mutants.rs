@@ -9,7 +9,10 @@ fn finds_the_boundary(room: &Room, source: (&str, &str), test: (&str, &str), lin
     room.write(source.0, source.1);
     room.write(test.0, test.1);
     let outcome = reviewed(room, 3);
-    let scenario = format!("Every check still passes.\nbefore: {line}\nafter:  {}", line.replace(">=", ">"));
+    let scenario = format!(
+        "Every check still passes with this fault put in.\nbefore: {line}\nafter:  {}",
+        line.replace(">=", ">")
+    );
     assert_eq!(
         (titles(&outcome).len(), &outcome["findings"][0]["scenario"]),
         (1, &scenario.into()),
