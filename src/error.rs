@@ -12,26 +12,43 @@ pub enum ErrorKind {
     Failure,
 }
 
+/// What a caller inside tribunal may need to tell apart. Nothing reads the words for that.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// What is signed may be sound, but the reader does not trust the key.
+    UntrustedKey,
+    /// One record spoilt an import.
+    BadRecord,
+    /// Another writer held the ref that was to be pushed.
+    RefLocked,
+}
+
 #[derive(Debug, Clone)]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     /// The next step, where there is one.
     pub hint: Option<String>,
+    pub(crate) cause: Option<Cause>,
 }
 
 impl Error {
     pub fn input(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Input, message: message.to_string(), hint: None }
+        Self { kind: ErrorKind::Input, message: message.to_string(), hint: None, cause: None }
     }
 
     pub fn failure(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Failure, message: message.to_string(), hint: None }
+        Self { kind: ErrorKind::Failure, message: message.to_string(), hint: None, cause: None }
     }
 
     #[must_use]
     pub fn hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    #[must_use]
+    pub(crate) fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
     }
 
     /// Puts `place` in front of the message.

@@ -177,7 +177,7 @@ impl Agents<'_> {
                 "rationale": "Each limit is taken before the step runs, and the tests reach both sides of it.",
             })
         };
-        self.case.terms().dimensions().iter().map(score).collect()
+        self.case.dimensions().iter().map(score).collect()
     }
 
     fn review(&self, dice: &mut Rng, round: u32) -> Value {

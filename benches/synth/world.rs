@@ -11,7 +11,7 @@ use fastrand::Rng;
 use tribunal::error::Result;
 use tribunal::events::*;
 use tribunal::ledger::{Blobs, Writer};
-use tribunal::rules::{Case, Move, Next, Task, max_rounds};
+use tribunal::rules::{Case, Move, Next, Task, traits};
 
 use agents::Agents;
 use trees::Trees;
@@ -104,7 +104,7 @@ impl Play<'_> {
             effort: Default::default(),
             budget: Budget {
                 passes: None,
-                rounds: rounds.min(max_rounds(self.protocol)),
+                rounds: rounds.min(traits(self.protocol).max_rounds),
                 dispatches,
                 tokens: (self.unruly && dice.u8(..6) == 0).then_some(60_000),
                 cost: None,

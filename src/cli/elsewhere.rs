@@ -121,8 +121,7 @@ impl Submit {
         for file in &self.files {
             match handoff::submit(&session, file, self.unsigned) {
                 Ok(case) => taken = Some(case),
-                Err(error) if error.message.starts_with(&*file.to_string_lossy()) => refused.push(error),
-                Err(error) => refused.push(error.at(file.display())),
+                Err(error) => refused.push(error),
             }
         }
         let last = refused.pop();

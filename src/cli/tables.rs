@@ -3,7 +3,8 @@
 use comfy_table::{ColumnConstraint, ContentArrangement, Table};
 
 use super::screen::width;
-use crate::events::{Position, Protocol, Step};
+use crate::events::{Position, Step};
+use crate::rules::Presentation;
 use crate::rules::State;
 use crate::view::words::{brief, count, plain};
 use crate::view::{Outcome, Problem};
@@ -36,10 +37,10 @@ fn titled(finding: &Problem) -> String {
 
 pub fn of_protocol(outcome: &Outcome) -> Option<String> {
     let standing = || outcome.problems.iter().filter(|finding| finding.state != State::Refuted);
-    match outcome.protocol {
-        Protocol::Panel | Protocol::Plan => None,
+    match outcome.presentation() {
+        Presentation::Scores | Presentation::Recommendations => None,
         _ if outcome.rounds == 0 => None,
-        Protocol::Trial => {
+        Presentation::Charges => {
             let charges: Vec<_> = standing().filter(|finding| finding.is_defect()).map(charge).collect();
             Some(if charges.is_empty() {
                 "No charge stands.".into()
@@ -47,7 +48,7 @@ pub fn of_protocol(outcome: &Outcome) -> Option<String> {
                 table(&["", "CHARGE", "RULING", "STATUS"], 1, charges)
             })
         }
-        Protocol::Twin => {
+        Presentation::SideBySide => {
             let rows: Vec<_> = standing().map(|finding| who_found(outcome, finding)).collect();
             Some(if rows.is_empty() {
                 "Neither judge found anything.".into()
@@ -55,7 +56,7 @@ pub fn of_protocol(outcome: &Outcome) -> Option<String> {
                 table(&["", "FINDING", "A", "B", "STATUS"], 1, rows)
             })
         }
-        Protocol::Lenses => {
+        Presentation::Confidence => {
             let of = |state| standing().filter(|finding| finding.state == state).count();
             let (questions, caveats) = (
                 count(of(State::Open), "question"),

@@ -57,9 +57,7 @@ impl Inquiry {
         let reruns = rerun(replayed, &self.change);
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
         found.rounds += reruns.len();
-        found
-            .dimensions
-            .extend(case.terms().dimensions().iter().map(|dimension| dimension.name.to_lowercase()));
+        found.dimensions.extend(case.dimensions().iter().map(|dimension| dimension.name.to_lowercase()));
         found.seats.extend(case.terms().seats.iter().map(|seat| seat.name.clone()));
         let touched =
             reruns.into_iter().filter(|rerun| rerun.would_be != rerun.recorded || rerun.unknown.is_some());

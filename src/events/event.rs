@@ -334,6 +334,12 @@ pub struct Usage {
     pub fallback: Option<usize>,
 }
 
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0))
+    }
+}
+
 /// A fault that is not the seat's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Interruption {
@@ -458,6 +464,12 @@ pub enum Ruling {
     Accept,
     Abandon,
     Override,
+}
+
+impl Ruling {
+    pub fn loosens(&self) -> bool {
+        matches!(self, Self::Dismiss(_) | Self::Defer(_))
+    }
 }
 
 /// A passed case's change on another base, with its checks and scripts run again.

@@ -87,16 +87,6 @@ impl Effort {
 }
 
 impl Terms {
-    /// The dimensions that voices score. Only `panel` has any.
-    pub fn dimensions(&self) -> &[Dimension] {
-        if self.protocol == Protocol::Panel { &self.rubric.dimensions } else { &[] }
-    }
-
-    /// A plan, or a review of some paths, says nothing of a commit.
-    pub fn covers_code(&self) -> bool {
-        self.protocol != Protocol::Plan && self.paths.is_empty()
-    }
-
     /// Its task is a title, and its checks prove no more than that they pass.
     pub fn is_only_tested(&self) -> bool {
         matches!(&self.criteria[..], [only] if *only.text == *ONLY_TESTED)

@@ -95,7 +95,7 @@ pub(super) fn of_case(exhibit: &Exhibit, ledger: &Ledger, key: &SecretKey) -> Re
     // cosign refuses a statement that has no sha256 subject.
     let patch = file_subject(PATCH_NAME, &sha256(&exhibit.patch(ledger)?));
     let subjects = [patch, json!({ "name": "tree", "digest": { "gitTree": outcome.tree } })];
-    let is_ship = exhibit.is_green() && exhibit.case.terms().covers_code();
+    let is_ship = exhibit.is_green() && exhibit.case.covers_code();
     let checkpoint = ledger.checkpoint_at(exhibit.last_seq())?.sign(key);
     let mut lines = signed_line(&subjects, VERDICT_PREDICATE, predicate(exhibit, is_ship, &checkpoint), key);
     if is_ship {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Standing, Tone};
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::events::{Digest, Event, PublicKey, WallKind};
 use crate::gate::decision::{Facts, Fault, Line, Link, decide};
 use crate::gate::gather::{Gatherer, Search, readers_policy};
@@ -89,7 +89,7 @@ impl Archive<'_> {
             Some(error.hint("`--format bundle` still writes both; review the change again in a new case"))
         } else if !self.trusted.contains(&author) {
             let error = Error::failure(format!("case {id}: its signer is unknown: {author}"));
-            Some(error.hint(
+            Some(error.because(Cause::UntrustedKey).hint(
                 "if you know whose key that is, list it in a file and give `export` that with `--trust`",
             ))
         } else {
@@ -183,10 +183,7 @@ impl Exhibit {
         let outcome = &self.outcome;
         let cautions = [
             (self.is_discounted, "The gate counts this case for no commit of the range."),
-            (
-                !self.case.terms().covers_code(),
-                "This case judged a plan or some paths only, so it covers no commit.",
-            ),
+            (!self.case.covers_code(), "This case judged a plan or some paths only, so it covers no commit."),
             (
                 self.case.judged_tree() != self.case.tree(),
                 "The verdict is on an earlier tree; criteria, checks and findings are as the last one left them.",

@@ -125,7 +125,10 @@ impl Gate<'_> {
     }
 
     pub(crate) fn facts(&self, history: &History, candidates: &[Digest], fetch: Fetch) -> Result<Facts> {
-        let policy = self.policy.map(|revision| self.repo.commit(revision)).transpose()?;
+        let policy = match self.policy {
+            Some(revision) => Some(self.repo.commit(revision)?),
+            None => None,
+        };
         let gatherer = Gatherer { repo: self.repo, ledger: self.ledger, own_keys: self.own_key.as_slice() };
         gatherer.range(history, policy.as_ref(), candidates, fetch)
     }

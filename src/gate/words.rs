@@ -109,7 +109,7 @@ fn flaw_words(flaw: &Flaw) -> String {
         Flaw::Overridden(flaw) => flaw_words(flaw),
         Flaw::Approvals { from, have, wanted, own, unknown, outdated } => {
             let mut text = format!("has {have} of the {} that it needs", count(*wanted, "approval"));
-            text.extend((!from.is_empty()).then(|| format!(" from {}", from.join(", "))));
+            if !from.is_empty() { text += &format!(" from {}", from.join(", ")); }
             let whys = [
                 (own, "approved by the person who ran it or wrote the change"),
                 (unknown, "approved by someone who may be an author, for all that `emails` and git can tell"),

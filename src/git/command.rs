@@ -138,10 +138,15 @@ impl Git {
         }
     }
 
-    fn failed(&self, output: &Output) -> Error {
+    pub(super) fn failed(&self, output: &Output) -> Error {
         let mut words = self.command.get_args().map(OsStr::to_string_lossy);
         let verb = words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
         let said = String::from_utf8_lossy(&output.stderr);
         Error::failure(format!("git {verb} failed ({}): {}", output.status, said.trim()))
     }
+}
+
+/// For failures that git gives no exit code of their own. `LC_ALL` keeps its words in English.
+pub(super) fn says(output: &Output, words: &str) -> bool {
+    String::from_utf8_lossy(&output.stderr).contains(words)
 }

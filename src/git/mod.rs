@@ -51,15 +51,16 @@ impl Repo {
     pub fn discover(dir: &Path, home: &Path) -> Result<Self> {
         let dir = dir.canonicalize().or_input(dir.display())?;
         let asked = ["--absolute-git-dir", "--git-common-dir", "--show-object-format", "--show-cdup"];
-        let found = match Git::new(&dir).arg("rev-parse").args(asked).bytes() {
-            Ok(found) => found,
-            Err(error) if error.message.contains("not a git repository (or any") => {
-                let name = Digest::of(dir.as_os_str().as_encoded_bytes()).short();
-                return Ok(Self::folder(dir, home.join("folders").join(name), false));
-            }
-            Err(error) => return Err(error),
-        };
-        let lines: Vec<&[u8]> = found.split(|&byte| byte == b'\n').collect();
+        let mut git = Git::new(&dir).arg("rev-parse").args(asked);
+        let output = git.output()?;
+        if command::says(&output, "not a git repository (or any") {
+            let name = Digest::of(dir.as_os_str().as_encoded_bytes()).short();
+            return Ok(Self::folder(dir, home.join("folders").join(name), false));
+        }
+        if !output.status.success() {
+            return Err(git.failed(&output));
+        }
+        let lines: Vec<&[u8]> = output.stdout.split(|&byte| byte == b'\n').collect();
         let path = |line: usize| {
             let path = dir.join(path_from(lines.get(line).copied().unwrap_or_default()));
             path.canonicalize().or_fail(path.display())

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::command::says;
 use super::{Repo, parse_id};
-use crate::error::Result;
+use crate::error::{Cause, Result};
 use crate::events::Oid;
 
 const ONLY_THIS: [&str; 3] = ["--quiet", "--no-recurse-submodules", "--end-of-options"];
@@ -18,7 +19,13 @@ impl Repo {
     pub fn push(&self, remote: &str, commit: &Oid, reference: &str, over: Option<&Oid>) -> Result<()> {
         let lease = over.map(|over| format!("--force-with-lease={reference}:{over}"));
         let git = self.git().args(["push", "--no-verify", "--no-follow-tags"]).args(lease);
-        git.args(ONLY_THIS).args([remote, &format!("{commit}:{reference}")]).run()
+        let mut git = git.args(ONLY_THIS).args([remote, &format!("{commit}:{reference}")]);
+        let output = git.output()?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let error = git.failed(&output);
+        Err(if says(&output, "cannot lock") { error.because(Cause::RefLocked) } else { error })
     }
 
     /// The commits at a remote's refs just now, as far as this clone has them.

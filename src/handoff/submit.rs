@@ -14,12 +14,13 @@ use crate::run::{Session, brief};
 /// Records the answer in `file`, and gives its case. `unsigned` allows the results of checks.
 pub fn submit(session: &Session<'_>, file: &Path, unsigned: bool) -> Result<Case> {
     let bytes = read_file(file)?;
+    let in_file = |error: Error| error.at(file.display());
     let taken = if file.extension().is_some_and(|extension| extension == "toml") {
         submit_template(session, file)
     } else if let Ok(results) = parse::<Results>(&bytes, "results") {
-        submit_results(session, results, unsigned)
+        submit_results(session, results, unsigned).map_err(in_file)
     } else {
-        parse(&bytes, "an answer").and_then(|envelope| submit_reply(session, &envelope))
+        parse(&bytes, "an answer").and_then(|envelope| submit_reply(session, &envelope)).map_err(in_file)
     };
     taken.map_err(|error| Error { hint: error.hint.clone().or(Some("nothing was recorded".into())), ..error })
 }
@@ -90,12 +91,14 @@ fn submit_reply(session: &Session, envelope: &Envelope) -> Result<Case> {
 
 fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
     let (id, dispatch) = manual::address(file)?;
-    let case = own_case(session, id)?;
-    super::require_newest_rules(&case)?;
-    let (seat, _) = awaited(&case, dispatch)?;
+    // What `manual` refuses names its own line of the file.
+    let in_file = |error: Error| error.at(file.display());
+    let case = own_case(session, id).map_err(in_file)?;
+    super::require_newest_rules(&case).map_err(in_file)?;
+    let (seat, _) = awaited(&case, dispatch).map_err(in_file)?;
     if seat.remote || !seat.is_away() {
         let error = Error::input(format!("`{}` signs with a key of its own", seat.name));
-        return Err(error.hint("its holder runs `tribunal answer HANDOFF --filled FILE`"));
+        return Err(in_file(error).hint("its holder runs `tribunal answer HANDOFF --filled FILE`"));
     }
     let call = case
         .dispatch(dispatch)
@@ -112,7 +115,7 @@ fn submit_template(session: &Session<'_>, file: &Path) -> Result<Case> {
         Body::Answered(Box::new(answered)),
         &mut blobs,
     );
-    admit(session, case, &signed, &blobs)
+    admit(session, case, &signed, &blobs).map_err(in_file)
 }
 
 fn submit_results(session: &Session, results: Results, unsigned: bool) -> Result<Case> {

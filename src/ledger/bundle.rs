@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::read::bytes;
 use super::{Blobs, Ledger, Stored, Writer};
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::events::{
     Body, Content, Digest, EVENT_MEDIA_TYPE, Event, Oid, PublicKey, SecretKey, Signed, Verifier,
     dsse_message, to_json,
@@ -19,7 +19,6 @@ use crate::events::{
 use crate::rules::{Case, Record};
 
 const BUNDLE_FORMAT: u32 = 1;
-pub const NOTHING_IMPORTED: &str = "nothing was imported";
 const MAX_FORKS: usize = 16;
 const MAX_LINE_BYTES: u64 = 512 << 20;
 
@@ -292,7 +291,10 @@ impl Ledger {
 }
 
 fn refused(id: Digest, error: Error) -> Error {
-    Error::failure(error).at(format_args!("case {}", id.short())).hint(NOTHING_IMPORTED)
+    Error::failure(error)
+        .at(format_args!("case {}", id.short()))
+        .because(Cause::BadRecord)
+        .hint("nothing was imported")
 }
 
 impl Writer<'_> {

@@ -10,7 +10,7 @@ use sha2::Digest as _;
 
 use super::Ledger;
 use super::merkle::{self, Frontier, Hash};
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::events::{Digest, PublicKey, SecretKey, Verifier};
 
 const MAX_SIGNATURES: usize = 100;
@@ -70,6 +70,7 @@ impl Checkpoint {
         }
         is_trusted.then_some(checkpoint).ok_or_else(|| {
             Error::failure("no trusted key signed the checkpoint")
+                .because(Cause::UntrustedKey)
                 .hint("name its signer's public key with `--trust FILE`")
         })
     }

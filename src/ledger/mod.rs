@@ -26,7 +26,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use rustix::fs::{Access, access};
 
 pub use audit::Audit;
-pub use bundle::{Base64, Envelope, Imported, NOTHING_IMPORTED, Parcel, read_bundle, write_bundle};
+pub use bundle::{Base64, Envelope, Imported, Parcel, read_bundle, write_bundle};
 pub use checkpoint::Checkpoint;
 pub use journal::Loss;
 pub use read::Stored;

@@ -54,7 +54,7 @@ impl Case {
             }
             return Judgement { verdict: Verdict::Iterate, reasons, tree, overall: None };
         };
-        let overall = round.overall(self.terms().dimensions());
+        let overall = round.overall(self.dimensions());
         let Table { block, unheard, iterate, undecided, caveats } = self.table(round);
         let rows = [
             (Verdict::Block, block),
@@ -70,14 +70,14 @@ impl Case {
 
     pub(super) fn table(&self, round: &Round) -> Table {
         let terms = self.terms();
-        let overall = round.overall(terms.dimensions());
+        let overall = round.overall(self.dimensions());
         let mut table = Table::default();
         let in_state = |state| self.findings.iter().filter(move |finding| finding.state == state);
 
         let lost = round.reviewers().iter().filter(|sitting| sitting.is_lost());
         table.unheard.extend(lost.map(|sitting| Reason::LostSeat(terms.seats[sitting.seat].name.clone())));
         table.iterate.extend(self.once_each(in_state(State::Confirmed), Reason::Confirmed));
-        for (index, dimension) in terms.dimensions().iter().enumerate() {
+        for (index, dimension) in self.dimensions().iter().enumerate() {
             let (tally, name) = (round.tally(index), &dimension.name);
             match tally.consensus {
                 Consensus::NoQuorum => table.unheard.push(Reason::NoQuorum(name.clone())),
@@ -99,20 +99,24 @@ impl Case {
         }
         let target = Fraction::from(terms.rubric.target).0;
         let is_under = |line| overall.is_some_and(|overall| overall.0 < line);
-        table.iterate.extend(is_under(target - Ratio::new(1, 10)).then_some(Reason::FarBelowTarget));
+        if is_under(target - Ratio::new(1, 10)) {
+            table.iterate.push(Reason::FarBelowTarget);
+        }
 
         table.undecided.extend(self.once_each(in_state(State::Open), Reason::Open));
         let unvouched = terms.criteria.iter().filter(|criterion| self.vouched_by(criterion).is_empty());
         table.undecided.extend(unvouched.map(|criterion| Reason::Unvouched(criterion.id.clone())));
         table.undecided.extend(self.unread().map(|path| Reason::Unread(path.to_owned())));
 
-        table.caveats.extend(is_under(target).then_some(Reason::BelowTarget));
+        if is_under(target) {
+            table.caveats.push(Reason::BelowTarget);
+        }
         let deferred = in_state(State::Deferred).filter(|finding| finding.accepted.is_none());
         table.caveats.extend(self.once_each(deferred, Reason::Deferred));
         for caveat in self.grouped(self.caveats()).iter().map(|group| group[0]) {
             if caveat.is_downgraded() && !(self.is_under_rules_1() && caveat.mark == Some(Mark::Older)) {
                 table.caveats.push(Reason::Downgraded(caveat.group));
-            } else if terms.dimensions().is_empty() {
+            } else if self.dimensions().is_empty() {
                 table.caveats.push(Reason::Caveat(caveat.group));
             }
         }

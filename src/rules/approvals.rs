@@ -34,12 +34,6 @@ impl Approving {
     }
 }
 
-impl Ruling {
-    pub fn loosens(&self) -> bool {
-        matches!(self, Self::Dismiss(_) | Self::Defer(_))
-    }
-}
-
 impl Case {
     /// What an approval of the case's tree must cover.
     pub fn matters(&self) -> Vec<Matter> {

@@ -10,6 +10,7 @@ use super::{
     Approving, Artifact, DecisionRecord, Doer, Ending, Finding, Next, Refusal, Round, Task, check_terms,
     require,
 };
+use crate::events::Dimension;
 use crate::events::{
     Answered, Body, Budget, Call, Digest, Frozen, Interruption, Judgement, Link, Oid, Opaque, Prose,
     PublicKey, Ruled, Seat, Step, Terms, Usage, Verified, WallKind, Word,
@@ -172,6 +173,27 @@ impl Case {
     /// The protocol's own word for where the case stands, if it has one.
     pub fn status(&self) -> Option<&'static str> {
         self.procedure().status(self, self.verdict()?)
+    }
+
+    /// When an answer from elsewhere becomes too late.
+    pub fn deadline(&self, dispatch: Digest) -> Option<DateTime<Utc>> {
+        let dispatch = self.dispatch(dispatch)?;
+        let millis = self.seat(&dispatch.call.seat)?.timeout_ms.try_into().ok()?;
+        dispatch.started.checked_add_signed(chrono::TimeDelta::try_milliseconds(millis)?)
+    }
+
+    pub fn traits(&self) -> super::Traits {
+        self.procedure().traits()
+    }
+
+    /// Those that voices score.
+    pub fn dimensions(&self) -> &[Dimension] {
+        protocols::dimensions(self.terms())
+    }
+
+    /// Whether its verdict speaks of a commit.
+    pub fn covers_code(&self) -> bool {
+        protocols::covers_code(self.terms())
     }
 
     pub(super) fn procedure(&self) -> &'static dyn Procedure {

@@ -41,9 +41,12 @@ impl Case {
         let extended = |ruling| extension.iter().cloned().chain([ruling]).collect::<Vec<_>>();
 
         let mut choices = Vec::new();
-        if judgement.verdict != Verdict::ShipWithCaveats && self.takes_a_fix() && self.phase == Phase::Resting
+        if judgement.verdict != Verdict::ShipWithCaveats
+            && self.takes_a_fix()
+            && self.phase == Phase::Resting
+            && self.judge_artifact().verdict != Verdict::Escalate
         {
-            choices.extend((self.judge_artifact().verdict != Verdict::Escalate).then(|| general(Move::Fix)));
+            choices.push(general(Move::Fix));
         }
         for reason in &judgement.reasons {
             let rule_on = |id: &crate::events::FindingId| {

@@ -196,7 +196,9 @@ pub fn candidate_paths(written: &str, workspace: &str) -> Vec<String> {
         let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         if !path.starts_with('/') && !parts.contains(&"..") {
             paths.push(parts.join("/"));
-            paths.extend(matches!(parts[..], ["a" | "b", _, ..]).then(|| parts[1..].join("/")));
+            if let ["a" | "b", _, ..] = parts[..] {
+                paths.push(parts[1..].join("/"));
+            }
         }
         if !exact.contains('\\') {
             break;

@@ -66,12 +66,12 @@ impl Case {
     /// Whether it is a review that has found something which a doer could take on.
     pub fn has_a_fix_list(&self) -> bool {
         let terms = self.terms();
-        if self.has_doer() || self.ending.is_some() || !terms.covers_code() || terms.series.is_some() {
+        if self.has_doer() || self.ending.is_some() || !self.covers_code() || terms.series.is_some() {
             return false;
         }
         let is_sent_back = |verdict| match verdict {
             Verdict::Iterate => self.tree().is_some(),
-            Verdict::ShipWithCaveats => self.procedure().polishes() && self.pass().is_none(),
+            Verdict::ShipWithCaveats => self.traits().polishes && self.pass().is_none(),
             _ => self.findings.iter().any(|finding| finding.state == State::Confirmed),
         };
         self.verdict().is_some() && self.runs_scripts() && is_sent_back(self.judge_artifact().verdict)
@@ -173,7 +173,7 @@ impl Case {
             && match judgement.verdict {
                 Verdict::Iterate => true,
                 Verdict::ShipWithCaveats => {
-                    self.procedure().polishes()
+                    self.traits().polishes
                         && self.doer.stop().is_none()
                         && self.has_round_left()
                         && self.has_dispatch_left()

@@ -74,13 +74,15 @@ impl<'a, S: Shelf> Locator<'a, S> {
                 .find(|check| !check.hidden && path.strip_prefix("@check/") == Some(&check.id))
                 .map(|check| check.run.output),
         };
-        blob.map(|digest| self.shelf.blob(digest)).transpose()
+        let Some(digest) = blob else { return Ok(None) };
+        Ok(Some(self.shelf.blob(digest)?))
     }
 }
 
 /// The regular file at `path`. Links and submodules are not followed, so no path leaves the tree.
 pub fn file_in<S: Shelf>(shelf: &mut S, root: &Oid, path: &str) -> Result<Option<Rc<[u8]>>, S::Error> {
-    id_in(shelf, root, path)?.map(|id| shelf.object(&id)).transpose()
+    let Some(id) = id_in(shelf, root, path)? else { return Ok(None) };
+    Ok(Some(shelf.object(&id)?))
 }
 
 /// The id of the regular file at `path`, which is not read.

@@ -167,7 +167,7 @@ impl Case {
     ) -> Result<(), Refusal> {
         require(Some(&answered.tree) == self.tree(), "it is about another tree than the one under review")?;
         let is_voice = self.seat(&call.seat).is_some_and(|seat| seat.voice);
-        let dimensions = if is_voice && call.pass.is_none() { self.terms().dimensions() } else { &[] };
+        let dimensions = if is_voice && call.pass.is_none() { self.dimensions() } else { &[] };
         let Answered { answer, fault, output, workspace, .. } = answered;
         let fault = fault.map(|why| why.to_string()).or_else(|| answer_fault(&answer, call.step, dimensions));
         let has_defects = call.step == Step::Review && answer.claims().iter().any(Claim::is_defect);
@@ -196,7 +196,7 @@ impl Case {
 
     /// Whether reproductions are run under this case's protocol.
     pub fn runs_scripts(&self) -> bool {
-        self.procedure().runs_code()
+        self.traits().runs_code
     }
 }
 
@@ -233,7 +233,7 @@ impl Try {
             return require(examination.reproductions.is_empty(), "it runs scripts that nobody wrote");
         };
         require(review.findings.len() == examination.reproductions.len(), "it does not cover every finding")?;
-        let runs_code = super::protocols::procedure(terms.protocol).runs_code();
+        let runs_code = super::traits(terms.protocol).runs_code;
         for (claim, runs) in review.findings.iter_mut().zip(examination.reproductions) {
             claim.runs = runs;
             let is_due = runs_code && claim.is_defect() && claim.repro.is_some();
@@ -243,7 +243,7 @@ impl Try {
         if is_voice && !has_read_the_work {
             self.fault.get_or_insert_with(|| "none of its quotes is in the work under review".into());
         }
-        let dimensions = if is_voice { terms.dimensions() } else { &[] };
+        let dimensions = if is_voice { super::dimensions(terms) } else { &[] };
         let mut scores = dimensions.iter().filter_map(|dimension| score_on(&review.scores, dimension));
         self.flawed = review.findings.iter().any(|claim| claim.is_defect() && !claim.stands())
             || scores.any(|score| why_thrown_out(score, review).is_some());

@@ -117,7 +117,7 @@ impl Case {
                 && dispatch.call.step != crate::events::Step::Build
         };
         let shows_why = |finding: &Finding| finding.round == index + 1 && finding.was_outstanding();
-        let is_whole = is_heard(round, self.terms().dimensions().len())
+        let is_whole = is_heard(round, self.dimensions().len())
             && self.uncited(artifact).is_empty()
             && !self.dispatches.iter().any(by_a_fallback)
             && (round.verdict.is_some_and(Verdict::is_shippable) || self.findings.iter().any(shows_why));

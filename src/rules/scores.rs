@@ -159,7 +159,7 @@ impl Case {
         let Some(round) = self.rounds.last_mut() else { return };
         let mut votes = Vec::new();
         for (seat, review) in round.reviews().filter(|(seat, _)| terms.seats[*seat].voice) {
-            for (dimension, named) in terms.dimensions().iter().enumerate() {
+            for (dimension, named) in super::dimensions(terms).iter().enumerate() {
                 votes.extend(score_on(&review.scores, named).map(|score| Vote {
                     seat,
                     dimension,
@@ -174,7 +174,7 @@ impl Case {
 
     /// A voice may change its own surviving scores on disputed dimensions; to an extreme, only with a quote.
     pub(super) fn revise_votes(&mut self) {
-        let dimensions = self.frozen.terms.dimensions();
+        let dimensions = super::dimensions(&self.frozen.terms);
         let Some(Round { hearings, votes, .. }) = self.rounds.last_mut() else { return };
         let Some(hearing) = hearings.last() else { return };
         for vote in votes.iter_mut().filter(|vote| hearing.agenda.dimensions.contains(&vote.dimension)) {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::protocols::procedure;
+use super::traits;
 use super::{Case, DispatchEnd};
 use super::{Refusal, path_matcher, require};
 use crate::events::{
@@ -42,7 +43,7 @@ impl Case {
         let families: BTreeSet<Option<&str>> = voices.map(|(_, seat)| self.family_of(seat)).collect();
         let is_apart =
             |doer: &Seat| self.family_of(doer).is_some() && !families.contains(&self.family_of(doer));
-        let tried_across = terms.protocol == Protocol::Trial
+        let tried_across = traits(terms.protocol).crosses_families
             && !terms.same_family
             && !terms.doers.is_empty()
             && terms.doers.iter().all(is_apart);
@@ -81,11 +82,6 @@ impl Case {
     }
 }
 
-/// The most rounds that `protocol` can be frozen with. A person may extend them.
-pub fn max_rounds(protocol: Protocol) -> u32 {
-    procedure(protocol).max_rounds()
-}
-
 pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
     if !(1..=RULES_VERSION).contains(&terms.rules) {
         return Err(format!("it is under version {} of the rules; upgrade tribunal", terms.rules));
@@ -102,7 +98,7 @@ pub fn check_terms(terms: &Terms, operator: PublicKey) -> Result<(), Refusal> {
     path_matcher(&terms.unmutated)?;
     path_matcher(&terms.generated)?;
     require(
-        terms.effort == Effort::Full || terms.protocol == Protocol::Panel,
+        terms.effort == Effort::Full || traits(terms.protocol).has_quick_effort,
         "only the panel protocol has a `quick` effort",
     )?;
 
@@ -183,10 +179,10 @@ fn check_work(
         )?;
     }
     require(
-        checks.is_empty() || procedure(protocol).runs_code(),
+        checks.is_empty() || traits(protocol).runs_code,
         format!("the {protocol} protocol runs no checks"),
     )?;
-    let most = max_rounds(protocol);
+    let most = traits(protocol).max_rounds;
     require((1..=most).contains(&budget.rounds), format!("`budget.rounds` is from 1 to {most}"))?;
     require((1..=1000).contains(&budget.dispatches), "`budget.dispatches` is from 1 to 1000")?;
     let optional = [budget.tokens, budget.time_ms, budget.cost.map(|cost| cost.0)];

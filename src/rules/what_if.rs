@@ -87,7 +87,7 @@ impl Case {
         let names = dimensions
             .iter()
             .filter(|d| !asked_dimensions.contains(d))
-            .map(|&d| self.terms().dimensions()[d].name.clone());
+            .map(|&d| self.dimensions()[d].name.clone());
         let unasked: Vec<String> = names
             .chain(findings.iter().filter(|id| !asked_findings.contains(id)).map(|id| id.to_string()))
             .collect();

@@ -4,8 +4,7 @@ use super::Session;
 use super::landing::land;
 use crate::error::{Error, Result};
 use crate::events::{
-    Approval, Body, Decision, Digest, Exception, Oid, Prose, Protocol, Reason, Ruling, SecretKey, Speaker,
-    Verdict,
+    Approval, Body, Decision, Digest, Exception, Oid, Prose, Reason, Ruling, SecretKey, Speaker, Verdict,
 };
 use crate::gate::History;
 use crate::ledger::Blobs;
@@ -20,19 +19,19 @@ pub struct Signing<'a> {
 
 impl Session<'_> {
     pub(super) fn approve_fixes(&self, case: &mut Case) -> Result<bool> {
-        let reasons =
-            case.verdict().filter(|_| case.terms().protocol == Protocol::Twin && case.ending.is_none());
-        let unapproved =
-            reasons.into_iter().flat_map(|judgement| &judgement.reasons).filter_map(|reason| match reason {
-                Reason::Unapproved(id) => Some(Ruling::Fix(*id)),
-                _ => None,
-            });
-        let decision = Decision::new(unapproved.collect(), "Approved ahead, with --yes");
-        let has_any = !decision.rulings.is_empty();
-        has_any
-            .then(|| self.ledger.append(case, &self.key, Body::Decided(decision), &Blobs::default()))
-            .transpose()?;
-        Ok(has_any)
+        let Some(judgement) = case.verdict().filter(|_| case.ending.is_none()) else { return Ok(false) };
+        let mut rulings = Vec::new();
+        for reason in &judgement.reasons {
+            if let Reason::Unapproved(id) = reason {
+                rulings.push(Ruling::Fix(*id));
+            }
+        }
+        if rulings.is_empty() {
+            return Ok(false);
+        }
+        let decision = Decision::new(rulings, "Approved ahead, with --yes");
+        self.ledger.append(case, &self.key, Body::Decided(decision), &Blobs::default())?;
+        Ok(true)
     }
 
     /// The holder of `key`, at this machine.

@@ -67,7 +67,7 @@ impl Driver<'_> {
         let listen = |kind| signal(kind).or_fail("cannot listen for Ctrl-C");
         let (mut interrupt, mut terminate) =
             (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        let mut hangup = (!is_under_nohup()).then(|| listen(SignalKind::hangup())).transpose()?;
+        let mut hangup = if is_under_nohup() { None } else { Some(listen(SignalKind::hangup())?) };
         let mut jobs = FuturesUnordered::new();
         // A worker that was interrupted stays in here, so that nothing is tried again before a person has looked.
         let mut busy = BTreeSet::new();
@@ -281,14 +281,4 @@ fn is_under_nohup() -> bool {
     let ignored =
         status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     ignored.map_or(!std::io::IsTerminal::is_terminal(&std::io::stderr()), |signals| signals & 1 == 1)
-}
-
-impl Case {
-    /// When an answer from elsewhere becomes too late.
-    pub fn deadline(&self, dispatch: Digest) -> Option<chrono::DateTime<Utc>> {
-        let dispatch = self.dispatch(dispatch)?;
-        let allowed =
-            chrono::TimeDelta::try_milliseconds(self.seat(&dispatch.call.seat)?.timeout_ms.try_into().ok()?)?;
-        dispatch.started.checked_add_signed(allowed)
-    }
 }

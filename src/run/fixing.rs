@@ -125,8 +125,10 @@ impl Session<'_> {
             .map(|artifact| &artifact.offer)
             .ok_or_else(|| Error::input("nothing was judged"))?;
         let head = self.repo.find_commit("HEAD")?;
-        let is_committed =
-            head.as_ref().map(|head| self.repo.tree_of(head)).transpose()?.as_ref() == Some(&offer.tree);
+        let is_committed = match &head {
+            Some(head) => self.repo.tree_of(head)? == offer.tree,
+            None => false,
+        };
         let is_in_hand = self.work(&review.terms().base, &[])? == offer.tree;
         let lies_on_head = self.repo.is_folder
             || head.as_ref() == offer.commit.as_ref().or(review.frozen.base_commit.as_ref());

@@ -45,7 +45,7 @@ impl Candidate {
     pub fn at(repo: &Repo, tree: Oid, revision: &str, base: Option<&Oid>) -> Result<Self> {
         let mut branches = Vec::from_iter(repo.branch(revision));
         branches.extend(branches.first().map(|name| repo.former_names(name)).unwrap_or_default());
-        let head = base.map(|_| repo.find_commit(revision)).transpose()?.flatten();
+        let head = if base.is_some() { repo.find_commit(revision)? } else { None };
         let mut candidate = Self::new(tree, branches);
         if let Some((base, head)) = base.zip(head).filter(|(base, head)| *base != head)
             && repo.has_object(base)?

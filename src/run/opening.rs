@@ -138,10 +138,10 @@ impl Session<'_> {
         let charter = self.charter(drafted);
         let _turn = self.ledger.queue_for(charter)?;
         let mut open = None;
-        let on_tree = tree
-            .map(|tree| self.ledger.on_tree(tree))
-            .transpose()?
-            .filter(|_| drafted.terms.series.is_none());
+        let on_tree = match tree {
+            Some(tree) if drafted.terms.series.is_none() => Some(self.ledger.on_tree(tree)?),
+            _ => None,
+        };
         for id in self.ledger.with_charter(charter)? {
             // A long-lived branch gathers many cases that shipped other trees, and none of them can be this one.
             let last = self.ledger.event_from_end(id, 0, "adjudicated")?;

@@ -72,7 +72,10 @@ impl Session<'_> {
             _ => loses(Holder::Key(signing.key.public()), Permission::Approve),
         };
         let trunk = if retired.is_empty() { None } else { self.repo.trunk()? };
-        let landed = trunk.map(|(_, trunk)| self.retired_by(base, &trunk)).transpose()?.unwrap_or_default();
+        let landed = match trunk {
+            Some((_, trunk)) => self.retired_by(base, &trunk)?,
+            None => Default::default(),
+        };
         for (&holder, permissions) in &retired {
             // A second list, made after the key was lost to us, would take in what a thief has signed since.
             if landed.contains_key(&holder) && self.has_a_list(holder)? {

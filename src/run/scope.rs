@@ -2,10 +2,11 @@
 
 use crate::builtin::needs_reading;
 use crate::error::{Error, Result};
-use crate::events::{Digest, Oid, Opaque, Protocol, Scope, Terms};
+use crate::events::{Digest, Oid, Opaque, Scope, Terms};
 use crate::git::diff::{self, FileDiff};
 use crate::git::{Repo, Transplant};
 use crate::ledger::Ledger;
+use crate::rules::{self, traits};
 use crate::rules::{BYTES_OF_A_LOOK, Case, path_matcher};
 
 /// None where the seats are to see the whole diff, which has `whole_bytes`.
@@ -18,7 +19,7 @@ pub fn narrowed(
     whole_bytes: usize,
 ) -> Result<Option<Scope>> {
     let terms = case.terms();
-    if terms.voices().next().is_none() || !terms.covers_code() {
+    if terms.voices().next().is_none() || !rules::covers_code(terms) {
         return Ok(None);
     }
     let own = case.last_whole_look().map(|judged| Scope {
@@ -35,7 +36,7 @@ pub fn narrowed(
     let Some(scope) = scope.filter(|scope| scope.since != *tree) else { return Ok(None) };
     let saves_reading =
         || Ok::<_, Error>(2 * repo.patch(&scope.since, tree, &terms.concealed)?.len() <= whole_bytes);
-    Ok((repo.has_object(&scope.since)? && (terms.protocol == Protocol::Trial || saves_reading()?))
+    Ok((repo.has_object(&scope.since)? && (traits(terms.protocol).reads_only_repairs || saves_reading()?))
         .then_some(scope))
 }
 
@@ -99,7 +100,7 @@ pub fn to_read(
     (since, tree): (&Oid, &Oid),
     shown: &[u8],
 ) -> Result<Vec<(Opaque, u64)>> {
-    if shown.len() <= BYTES_OF_A_LOOK || terms.voices().next().is_none() || !terms.covers_code() {
+    if shown.len() <= BYTES_OF_A_LOOK || terms.voices().next().is_none() || !rules::covers_code(terms) {
         return Ok(Vec::new());
     }
     let shown = String::from_utf8_lossy(shown);

@@ -301,7 +301,10 @@ impl<'a> Session<'a> {
         let tree = tree.filter(|tree| *tree != terms.base);
         let at =
             |tree| Candidate::at(&self.repo, tree, head.unwrap_or("HEAD"), case.frozen.base_commit.as_ref());
-        let candidate = tree.clone().map(at).transpose()?;
+        let candidate = match &tree {
+            Some(tree) => Some(at(tree.clone())?),
+            None => None,
+        };
         if let Some(candidate) = &candidate {
             self.require_its_change(&case, candidate)?;
             self.require_its_areas(&case, &candidate.tree)?;
@@ -342,7 +345,7 @@ impl<'a> Session<'a> {
     fn require_its_areas(&self, case: &Case, tree: &Oid) -> Result<()> {
         let (base, request) = (&case.terms().base, Request::default());
         let project = Layer::project(&self.repo, base)?;
-        if project.settings.areas.is_empty() || is_over(case) || !case.terms().covers_code() {
+        if project.settings.areas.is_empty() || is_over(case) || !case.covers_code() {
             return Ok(());
         }
         let changed = Vec::from_iter(self.repo.changed_entries(base, tree)?.iter().map(|entry| entry.name()));
@@ -489,7 +492,9 @@ impl<'a> Session<'a> {
                 progress: self.progress,
                 checks_elsewhere: self.checks_elsewhere,
             };
-            fix.map(|candidate| driver.offer(case, candidate)).transpose()?;
+            if let Some(candidate) = fix {
+                driver.offer(case, candidate)?;
+            }
             if let Err(interruption) = driver.drive(case).await {
                 return Ok(Some(interruption));
             }

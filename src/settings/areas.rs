@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CheckEntry, Drafter, Permission, RubricEntry, RubricFile, Signer};
 use crate::error::{Error, Result};
-use crate::events::{Dimension, Effort, Oid, Protocol};
+use crate::events::{Dimension, Effort, Oid};
 use crate::rules::path_matcher;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -152,7 +152,7 @@ impl Drafter<'_> {
         {
             chosen.push("tribunal.toml names the reviewers and gives this change no `quick` effort, so the gate will not count this case".into());
         }
-        let is_for_any_protocol = asked == Some(Effort::Quick) || self.protocol() == Protocol::Panel;
+        let is_for_any_protocol = asked == Some(Effort::Quick) || self.traits().has_quick_effort;
         let effort = asked.max(given).filter(|_| is_for_any_protocol).unwrap_or_default();
         Ok(Touched { areas: touched, generated: generated_in(&changed, &areas), effort })
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -207,6 +208,20 @@ pub struct Exemption {
     /// Globs from the top of the repository.
     pub paths: Vec<String>,
     pub reason: String,
+}
+
+impl Exemption {
+    pub fn globs(&self) -> Result<GlobSet, globset::Error> {
+        let mut set = GlobSet::builder();
+        for glob in self.paths.iter().map(|glob| glob.trim_start_matches("./").trim_matches('/')) {
+            set.add(GlobBuilder::new(glob).literal_separator(true).build()?);
+            // Only a plain name stands for a folder: `*.md` must not excuse `x.md/main.py`.
+            if !glob.rsplit('/').next().unwrap_or(glob).contains(['*', '?', '[', '{']) {
+                set.add(GlobBuilder::new(&format!("{glob}/**")).literal_separator(true).build()?);
+            }
+        }
+        set.build()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

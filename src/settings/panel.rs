@@ -3,6 +3,7 @@
 use super::{Drafter, Installed, Layer, NameOr, Recipes, RubricFile, SeatEntry, embedded};
 use crate::error::{Error, Result};
 use crate::events::{Protocol, Role};
+use crate::rules::traits;
 
 /// `--agent`'s word for the built-in panel.
 const BUILTIN: &str = "builtin";
@@ -56,7 +57,7 @@ impl Drafter<'_> {
                 .hint("install an agent CLI or set `doer` in a case file; to do the work yourself, use `tribunal freeze`")
         })?;
         // A trial needs the other families for its bench.
-        let others = pool.filter(|_| self.is_choosing() && self.protocol() != Protocol::Trial);
+        let others = pool.filter(|_| self.is_choosing() && !self.traits().crosses_families);
         Ok(SeatEntry { fallback: others.map(NameOr::Table).collect(), ..first })
     }
 
@@ -81,8 +82,7 @@ impl Drafter<'_> {
     }
 
     fn runs_code(&self) -> bool {
-        matches!(self.protocol(), Protocol::Panel | Protocol::Trial | Protocol::Twin)
-            && self.request.paths.is_empty()
+        self.traits().runs_code && self.traits().judges_code && self.request.paths.is_empty()
     }
 
     fn panel<'a>(
@@ -97,7 +97,7 @@ impl Drafter<'_> {
         let usual = rubric
             .seats
             .clone()
-            .filter(|_| protocol == Protocol::Panel)
+            .filter(|_| self.traits().scores)
             .unwrap_or_else(|| embedded::panel(protocol));
         let roles = |seats: &[SeatEntry]| {
             let mut roles: Vec<String> = seats
@@ -112,7 +112,7 @@ impl Drafter<'_> {
         let fits = |seats: &[SeatEntry]| {
             layer.settings.protocol.unwrap_or_default() == protocol
                 || roles(seats) == roles(&usual)
-                || (protocol == Protocol::Plan && roles(seats).len() == 3)
+                || self.traits().fits_any == Some(roles(seats).len())
         };
         let (mut seats, mut pool) = match written.map(|(seats, _)| seats.clone()) {
             Some(seats) if fits(&seats) => (with_lenses(seats, &usual, protocol), Vec::new()),
@@ -125,7 +125,7 @@ impl Drafter<'_> {
             ),
             None => (usual, Vec::new()),
         };
-        if protocol == Protocol::Trial && !seats.iter().any(|seat| seat.role == Role::Defence) {
+        if self.traits().seats_a_defence && !seats.iter().any(|seat| seat.role == Role::Defence) {
             seats.push(SeatEntry {
                 name: Some("defence".into()),
                 role: Role::Defence,
@@ -143,7 +143,7 @@ impl Drafter<'_> {
                 .map_or_else(|| self.pool(), |doer| Ok(vec![doer.clone()]))?;
         }
         let is_default_panel =
-            written.is_none() && protocol == Protocol::Panel && self.request.paths.is_empty();
+            written.is_none() && self.traits().can_do_without_models && self.request.paths.is_empty();
         if pool.is_empty() && is_default_panel {
             chosen.push("No agent can review, so the panel is the built-in one".into());
             return Ok((builtin_panel(), layer));
@@ -160,16 +160,14 @@ impl Drafter<'_> {
     }
 }
 
-/// Under `lenses` and `plan` the lenses are the protocol: reviewers that name none share out those that are left.
+/// Where the protocol deals lenses, reviewers that name none share out those that are left.
 fn with_lenses(mut seats: Vec<SeatEntry>, usual: &[SeatEntry], protocol: Protocol) -> Vec<SeatEntry> {
     let reviews = |seat: &SeatEntry| seat.is_voice() && matches!(seat.role, Role::Verifier | Role::Adversary);
     let wanted: Vec<_> = usual.iter().filter(|seat| reviews(seat)).map(|seat| seat.name.clone()).collect();
     let is_taken =
         |lens: &&Option<String>| seats.iter().any(|seat| seat.lens == **lens || seat.name == **lens);
-    let left: Vec<_> = wanted
-        .iter()
-        .filter(|lens| !is_taken(lens) && matches!(protocol, Protocol::Lenses | Protocol::Plan))
-        .collect();
+    let left: Vec<_> =
+        wanted.iter().filter(|lens| !is_taken(lens) && traits(protocol).deals_lenses).collect();
     let open =
         seats.iter_mut().filter(|seat| reviews(seat) && seat.lens.is_none() && !wanted.contains(&seat.name));
     open.zip(left).for_each(|(seat, lens)| seat.lens.clone_from(lens));
@@ -206,7 +204,7 @@ fn spread(
     };
     let apart: Vec<&SeatEntry> = pool.iter().filter(is_apart).collect();
     let mut bench =
-        if protocol == Protocol::Trial && !apart.is_empty() { apart } else { pool.iter().collect() };
+        if traits(protocol).crosses_families && !apart.is_empty() { apart } else { pool.iter().collect() };
     bench.sort_by_key(|entry| std::cmp::Reverse(strength(entry)));
     let Some(&strongest) = bench.first() else { return };
     let adversary =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::terms::Drafter;
 use super::{Layer, NameOr, Own, Recipes, SeatEntry, embedded, nearest};
 use crate::error::{Error, Result};
-use crate::events::{Agent, Digest, Protocol, Role, Seat, to_json};
+use crate::events::{Agent, Digest, Role, Seat, to_json};
 use crate::ledger::Blobs;
 
 const SEAT_TIMEOUT_MS: u64 = 15 * 60_000;
@@ -115,10 +115,9 @@ impl Drafter<'_> {
         let agent =
             self.agent(entry, layer, blobs).map_err(|error| error.at(format_args!("reviewer `{name}`")))?;
         let lenses = embedded::lenses();
-        let usual = match entry.role {
-            Role::Adversary if self.protocol() == Protocol::Trial => "prosecutor",
-            Role::Adversary => "adversary",
-            _ if self.protocol() == Protocol::Twin => "twin",
+        let usual = match (entry.role, self.traits().shared_lens) {
+            (Role::Adversary, _) => self.traits().adversary_lens,
+            (_, Some(shared)) => shared,
             _ if lenses.contains_key(&name) && !["adversary", "prosecutor"].contains(&&*name) => &name,
             _ => "quality",
         };

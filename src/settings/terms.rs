@@ -15,6 +15,7 @@ use crate::events::{
 };
 use crate::git::{Objects, Repo};
 use crate::ledger::Blobs;
+use crate::rules::{Traits, traits};
 use crate::rules::{check_terms, path_matcher};
 use crate::secrets::Mask;
 
@@ -122,6 +123,10 @@ impl<'a> Drafter<'a> {
         self.value(|settings| &settings.protocol)
     }
 
+    pub(super) fn traits(&self) -> Traits {
+        traits(self.protocol())
+    }
+
     /// What the base has committed is no news for having a secret's shape.
     pub(super) fn new_secret_in(&self, bytes: &[u8]) -> Option<String> {
         self.mask.find_new(bytes, |value| self.repo.mentions(self.base, value).unwrap_or(false))
@@ -161,14 +166,14 @@ impl<'a> Drafter<'a> {
             .map(|entry| self.seat(entry, if is_the_doers(entry) { doer_layer } else { layer }, &mut blobs));
         let seats = seats.collect::<Result<Vec<_>>>()?;
         let has_voices = seats.iter().any(|seat| seat.voice);
-        if (named_rubric.is_none() && !has_voices) || protocol != Protocol::Panel {
+        if (named_rubric.is_none() && !has_voices) || !self.traits().scores {
             (name, rubric) = self.builtin_rubric("mechanical")?;
         }
 
         let slices = self.slices(work, &seats, &touched.areas, &mut blobs, &mut chosen)?;
         let Slice { task, criteria, checks, budget } = slices[0].clone();
         let mut workspace = self.value(|settings| &settings.workspace);
-        workspace.setup.take_if(|_| protocol == Protocol::Lenses);
+        workspace.setup.take_if(|_| !self.traits().runs_code);
         workspace.setup.iter().try_for_each(|setup| self.without_secrets(setup).map(drop))?;
         let mut deciders = Vec::new();
         for signer in &self.project().settings.signers {
@@ -176,7 +181,7 @@ impl<'a> Drafter<'a> {
                 deciders.push(Person { name: signer.name.clone(), key });
             }
         }
-        let wants_doers = self.request.with_doer || protocol == Protocol::Trial;
+        let wants_doers = self.request.with_doer || self.traits().crosses_families;
         let mut terms = Terms {
             rules: RULES_VERSION,
             protocol,

@@ -2,11 +2,9 @@
 
 use super::{BudgetEntry, CheckEntry, CriterionEntry, Drafter, test_commands};
 use crate::error::{Context, Error, Result};
-use crate::events::{
-    Budget, Check, CheckCommand, Criterion, ONLY_TESTED, Oid, Protocol, Seat, Slice, UNTITLED,
-};
+use crate::events::{Budget, Check, CheckCommand, Criterion, ONLY_TESTED, Oid, Seat, Slice, UNTITLED};
 use crate::ledger::Blobs;
-use crate::rules::max_rounds;
+use crate::rules::MOST_ROUNDS;
 
 const CHECK_TIMEOUT_MS: u64 = 30 * 60_000;
 
@@ -27,9 +25,7 @@ impl Drafter<'_> {
         chosen: &mut Vec<String>,
     ) -> Result<Vec<Slice>> {
         let mut checks = self.check_entries(work, chosen)?;
-        for check in
-            areas.iter().flat_map(|area| &area.checks).filter(|_| self.protocol() != Protocol::Lenses)
-        {
+        for check in areas.iter().flat_map(|area| &area.checks).filter(|_| self.traits().runs_code) {
             if checks.iter().all(|other| other.command() != check.command()) {
                 checks.push(check.clone());
             }
@@ -78,7 +74,7 @@ impl Drafter<'_> {
         chosen.extend(here.map(|here| {
             format!("Checks run at the top of the repository; to run one here, start it with `cd {here} &&`")
         }));
-        if self.protocol() == Protocol::Lenses {
+        if !self.traits().runs_code {
             return Ok(Vec::new());
         }
         // `--check` adds to a case file's checks, and stands in for the project's.
@@ -86,10 +82,7 @@ impl Drafter<'_> {
             Some((written, layer)) if flagged.is_empty() || !std::ptr::eq(layer, self.project()) => {
                 Ok([&written[..], &flagged].concat())
             }
-            _ if !flagged.is_empty()
-                || !self.request.paths.is_empty()
-                || self.protocol() == Protocol::Plan =>
-            {
+            _ if !flagged.is_empty() || !self.request.paths.is_empty() || !self.traits().judges_code => {
                 Ok(flagged)
             }
             _ => {
@@ -164,13 +157,13 @@ impl Drafter<'_> {
                 report: entry.report.clone(),
             })
         };
-        let most_rounds = max_rounds(self.protocol());
+        // Settings may serve several protocols, so one that has fewer rounds takes as many as it has.
+        let mut rounds = budget.rounds.unwrap_or(3);
+        if self.traits().max_rounds < MOST_ROUNDS {
+            rounds = rounds.min(self.traits().max_rounds);
+        }
         let budget = Budget {
-            rounds: budget.rounds.unwrap_or(3).min(if self.protocol() == Protocol::Panel {
-                u32::MAX
-            } else {
-                most_rounds
-            }),
+            rounds,
             dispatches: budget.dispatches.unwrap_or(5),
             tokens: budget.tokens,
             cost: budget.cost,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{Audience, Outgoing, Remote, Version, rewound, version_of};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::events::{Digest, Oid};
 use crate::git::{Objects, Repo, nul_separated, parse_id};
 use crate::ledger::{Parcel, Topic};
@@ -228,7 +228,7 @@ impl<'a> GitRemote<'a> {
             let jitter = getrandom::u32().unwrap_or(0) % (20 * race.min(10) + 20);
             std::thread::sleep(Duration::from_millis(jitter.into()));
             self.fetch()?;
-            if self.tip == before && !error.message.contains("cannot lock") {
+            if self.tip == before && error.cause != Some(Cause::RefLocked) {
                 return Err(self.unreachable(error));
             }
         }

@@ -19,7 +19,7 @@ pub use narrow::Narrow;
 pub use outlet::Outlet;
 pub use push::{Push, Pushed, Sent};
 
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::events::{Body, Digest, Oid};
 use crate::git::Repo;
 use crate::ledger::{Imported, Ledger, Parcel};
@@ -120,12 +120,10 @@ fn fetch(remote: &mut dyn Remote, versions: &[Version]) -> impl Iterator<Item = 
 }
 
 fn with_way_on(error: Error) -> Error {
-    match error.hint.as_deref() {
-        None | Some(crate::ledger::NOTHING_IMPORTED) => error.hint(
-            "nothing was imported; `--skip CASE`, on `tribunal pull` or `push`, leaves a bad record out",
-        ),
-        Some(_) => error,
+    if error.hint.is_some() && error.cause != Some(Cause::BadRecord) {
+        return error;
     }
+    error.hint("nothing was imported; `--skip CASE`, on `tribunal pull` or `push`, leaves a bad record out")
 }
 
 /// Imports those of `versions` that the ledger lacks: all of them, or none. Only a new fork is reported.

@@ -118,7 +118,7 @@ pub(super) fn steps(case: &Case, waiting: &[String], is_committed: bool) -> Vec<
         if terms.next_slice(case.id, tree).is_some() {
             return vec![NextView::new("Go on to the next slice", format!("tribunal resume {id}"))];
         }
-        return if terms.covers_code() {
+        return if case.covers_code() {
             vec![NextView::gate(is_committed || case.has_doer())]
         } else {
             Vec::new()

@@ -16,6 +16,7 @@ use crate::events::{
 };
 use crate::git::Stray;
 use crate::ledger::{Ledger, Topic};
+use crate::rules::Presentation;
 use crate::rules::{
     self, Case, Consensus, DispatchEnd, Elapsed, Ending, Independence, Pass, Round, Setback, Spending,
 };
@@ -221,6 +222,10 @@ pub struct SliceView {
 }
 
 impl Outcome {
+    pub(crate) fn presentation(&self) -> Presentation {
+        crate::rules::traits(self.protocol).presentation
+    }
+
     /// `ledger` supplies the outputs that are quoted, and earlier slices.
     pub fn of(case: &Case, ledger: &Ledger) -> Result<Self> {
         let (terms, judgement) = (case.terms(), case.verdict());
@@ -269,7 +274,7 @@ impl Outcome {
             reasons: judgement.map(|judgement| reasons::reasons(case, judgement)).unwrap_or_default(),
             overall: overall.map(Fraction::rounded),
             overall_exact: overall,
-            target: (!terms.dimensions().is_empty()).then_some(terms.rubric.target),
+            target: (!case.dimensions().is_empty()).then_some(terms.rubric.target),
             rounds: case.rounds.len(),
             dispatches: case.doer.spent,
             budget: case.budget,
@@ -286,7 +291,7 @@ impl Outcome {
             paths: terms.paths.clone(),
             changed: case.artifact().map(|artifact| artifact.offer.changed.clone()).unwrap_or_default(),
             independence: case.independence(),
-            same_family: terms.same_family && terms.protocol == Protocol::Trial,
+            same_family: terms.same_family && case.traits().crosses_families,
             wall: case.frozen.wall,
             requester: case.person_name(case.operator),
             operator: case.operator,
@@ -529,7 +534,7 @@ fn scores(case: &Case, round: &Round) -> Vec<ScoreView> {
             votes: round.votes.iter().filter(|vote| vote.dimension == index).map(vote).collect(),
         }
     };
-    case.terms().dimensions().iter().enumerate().filter(|_| round.closed).map(view).collect()
+    case.dimensions().iter().enumerate().filter(|_| round.closed).map(view).collect()
 }
 
 fn history(case: &Case) -> Vec<RoundView> {
@@ -537,7 +542,7 @@ fn history(case: &Case) -> Vec<RoundView> {
         round,
         tree: sat.tree.clone(),
         verdict: sat.verdict,
-        overall: sat.overall(case.terms().dimensions()).filter(|_| sat.closed).map(Fraction::rounded),
+        overall: sat.overall(case.dimensions()).filter(|_| sat.closed).map(Fraction::rounded),
         scores: scores(case, sat),
     };
     (1..).zip(&case.rounds).map(view).collect()

@@ -1,6 +1,6 @@
 //! Numbers, times and rulings in words, and text made safe to show.
 
-use crate::events::{BlobCount, Cause, Decimal, Erasure, FindingId, Role, Ruling, Usage, Verified};
+use crate::events::{BlobCount, Cause, Decimal, Erasure, FindingId, Role, Ruling, Verified};
 use crate::rules::Elapsed;
 
 /// `text` with control characters and direction overrides spelt out, so that it cannot act on a terminal.
@@ -95,12 +95,6 @@ pub fn with_cost(time: String, tokens: u64, cost: Option<Decimal>) -> String {
         cost.map(|cost| format!("${:.2}", f64::from(cost))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-impl Usage {
-    pub fn tokens(&self) -> u64 {
-        self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0))
-    }
 }
 
 pub fn role(role: Role) -> &'static str {

@@ -4,8 +4,9 @@ use console::style;
 
 use super::{Screen, coloured};
 use crate::cli::tables;
-use crate::events::{Protocol, Role};
+use crate::events::Role;
 use crate::rules::Independence;
+use crate::rules::Presentation;
 use crate::view::words::{self, brief, count};
 use crate::view::{CriterionView, ScoreView, SeatView};
 
@@ -109,7 +110,8 @@ impl Screen<'_> {
 
     fn reviewers(&mut self) {
         let outcome = self.outcome;
-        let tells_all = matches!(outcome.protocol, Protocol::Lenses | Protocol::Plan);
+        let tells_all =
+            matches!(outcome.presentation(), Presentation::Confidence | Presentation::Recommendations);
         let is_told = |seat: &&SeatView| {
             self.full
                 || (seat.summary.is_some() && (tells_all || seat.agent == "builtin:mutants" || seat.unwalled))
@@ -118,7 +120,9 @@ impl Screen<'_> {
         for seat in outcome.seats.iter().filter(is_told) {
             let mut about = vec![seat.agent.clone()];
             about.extend(seat.model.clone());
-            if let Some(verdict) = seat.recommendation.filter(|_| outcome.protocol == Protocol::Plan) {
+            if let Some(verdict) =
+                seat.recommendation.filter(|_| outcome.presentation() == Presentation::Recommendations)
+            {
                 about.push(format!("recommends {verdict}"));
             }
             if seat.remote {
@@ -135,7 +139,7 @@ impl Screen<'_> {
 
     fn rounds(&mut self) {
         let outcome = self.outcome;
-        if outcome.history.len() < 2 || !(self.full || outcome.protocol == Protocol::Twin) {
+        if outcome.history.len() < 2 || !(self.full || outcome.presentation() == Presentation::SideBySide) {
             return;
         }
         self.heading("Rounds");

@@ -3,7 +3,8 @@
 use console::style;
 
 use super::{Screen, width};
-use crate::events::{Cause, Protocol, Source, Verdict};
+use crate::events::{Cause, Source, Verdict};
+use crate::rules::Presentation;
 use crate::view::words::{self, brief, plain, some_of};
 use crate::view::{FindingView, Kind, Problem, ReproView};
 
@@ -133,8 +134,9 @@ impl Screen<'_> {
             self.text(INDENT, &format!("Why: {why}"));
         }
         let mut origin = problem.origin();
-        if let Some(confidence) =
-            problem.confidence.filter(|_| self.full || self.outcome.protocol == Protocol::Lenses)
+        if let Some(confidence) = problem
+            .confidence
+            .filter(|_| self.full || self.outcome.presentation() == Presentation::Confidence)
         {
             origin += &format!("; confidence {:.2}", f64::from(confidence));
         }

@@ -13,7 +13,7 @@ use super::{
     BUNDLE, CHANGES, CHECKPOINT, Contents, GATE, MANIFEST, PACK_PREDICATE, attestation_name, proof_name,
     sha256_of,
 };
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::events::{Digest, Oid, PublicKey, to_json};
 use crate::export::attestation::{MEDIA_TYPE, VERDICT_PREDICATE};
 use crate::export::{Archive, Standing};
@@ -68,9 +68,9 @@ fn require(holds: bool, why: impl std::fmt::Display) -> Result<()> {
 /// Whatever is wrong with a file is the pack's fault, not the caller's.
 fn in_file<T>(name: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {
     check().map_err(|error| {
-        let hint = error.hint.as_deref().filter(|hint| hint.contains("--trust"));
+        let hint = error.hint.as_deref().filter(|_| error.cause == Some(Cause::UntrustedKey));
         let hint = hint.unwrap_or("the pack does not hold; get it again from whoever made it");
-        Error::failure(&error).at(brief(name, 300)).hint(hint)
+        Error { cause: error.cause, ..Error::failure(&error).at(brief(name, 300)).hint(hint) }
     })
 }
 
@@ -145,12 +145,14 @@ pub fn verify(folder: &Path, trusted: &[PublicKey], progress: &dyn Fn(usize, usi
 /// One line of a signed statement. No signature covers the envelope, so it must be just as it was written.
 fn open(line: &str, trusted: &[PublicKey]) -> Result<(Statement, PublicKey)> {
     let envelope: Envelope = parse(line.as_bytes())?;
-    let (payload, signer) = envelope.open(MEDIA_TYPE, trusted).ok_or_else(|| {
-                let named = json!(envelope)["signatures"][0]["keyid"].as_str().map(|key| brief(key, 60)).unwrap_or_default();
-        Error::failure(format!("it was changed, or no trusted key signed it. It names the key {named}")).hint(
+    let Some((payload, signer)) = envelope.open(MEDIA_TYPE, trusted) else {
+        let named = brief(json!(envelope)["signatures"][0]["keyid"].as_str().unwrap_or_default(), 60);
+        let error =
+            Error::failure(format!("it was changed, or no trusted key signed it. It names the key {named}"));
+        return Err(error.because(Cause::UntrustedKey).hint(
             "list the team's public keys in a file, those that it has retired too, and name that with `--trust`",
-        )
-})?;
+        ));
+    };
     let signatures = json!(envelope)["signatures"].take();
     let is_intact = line.as_bytes().strip_suffix(b"\n") == Some(&to_json(&envelope))
         && signatures[0]["keyid"] == signer.fingerprint()
@@ -202,7 +204,7 @@ fn check_attestation(lines: &str, case: &Case, listed: Standing, trusted: &[Publ
 
 /// Says of a key that the reader does not trust what the pack's policies say of it.
 fn with_its_listing(error: Error, key: PublicKey, line: Option<&Line>) -> Error {
-    let Some(line) = line.filter(|_| error.hint.as_ref().is_some_and(|hint| hint.contains("--trust"))) else {
+    let Some(line) = line.filter(|_| error.cause == Some(Cause::UntrustedKey)) else {
         return error;
     };
     let entry = |version: usize| {
@@ -225,6 +227,7 @@ fn with_its_listing(error: Error, key: PublicKey, line: Option<&Line>) -> Error 
         (None, None) => "never lists it".into(),
     };
     Error::failure(format!("{}. The policy in the pack {when}", error.message))
+        .because(Cause::UntrustedKey)
         .hint("once the team confirms that, add the key to the file that `--trust` names")
 }
 

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Digest, Holder, Identity, Oid};
 use crate::rules::{Case, Record};
-use crate::settings::{Exemption, GateEntry, Permission, Requirements, Signer};
+use crate::settings::{GateEntry, Permission, Requirements, Signer};
 
 pub struct Facts {
     pub line: Line,
@@ -167,19 +166,5 @@ impl Line {
             reasons.insert(exemption.reason.as_str());
         }
         Some(Vec::from_iter(reasons).join("; "))
-    }
-}
-
-impl Exemption {
-    pub fn globs(&self) -> Result<GlobSet, globset::Error> {
-        let mut set = GlobSet::builder();
-        for glob in self.paths.iter().map(|glob| glob.trim_start_matches("./").trim_matches('/')) {
-            set.add(GlobBuilder::new(glob).literal_separator(true).build()?);
-            // Only a plain name stands for a folder: `*.md` must not excuse `x.md/main.py`.
-            if !glob.rsplit('/').next().unwrap_or(glob).contains(['*', '?', '[', '{']) {
-                set.add(GlobBuilder::new(&format!("{glob}/**")).literal_separator(true).build()?);
-            }
-        }
-        set.build()
     }
 }

@@ -42,7 +42,7 @@ impl<'a> Link<'a> {
     /// Why the case itself does not pass the tree.
     pub(super) fn flaw(&self) -> Option<Flaw> {
         let case = self.case;
-        if !case.terms().covers_code() {
+        if !case.covers_code() {
             return Some(Flaw::Partial);
         } else if case.ending == Some(Ending::Abandoned) {
             return Some(Flaw::Abandoned);

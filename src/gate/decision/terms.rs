@@ -1,8 +1,9 @@
 //! Holding a case to the terms that the policy names.
 
 use super::{Line, Policy, Shortfall};
-use crate::events::{Agent, Document, Effort, Protocol, Rubric, Seat, Terms, WallKind, WorkspaceTerms};
+use crate::events::{Agent, Document, Effort, Rubric, Seat, Terms, WallKind, WorkspaceTerms};
 use crate::rules::citation::labels;
+use crate::rules::{self, traits};
 use crate::rules::{Case, DispatchEnd, Independence, path_matcher};
 use crate::settings::{Area, Demands, GateEntry, Requirements, WantedSeat, effort_for, generated_in};
 
@@ -55,7 +56,7 @@ pub fn shortfalls(case: &Case, changed: &[String], policy: &Policy, line: &Line)
     for rubric in demands
         .iter()
         .filter_map(|demands| demands.rubric.as_ref())
-        .filter(|_| protocol.unwrap_or_default() == Protocol::Panel)
+        .filter(|_| traits(protocol.unwrap_or_default()).scores)
     {
         let asks_nothing = rubric.dimensions.is_empty() && rubric.target <= terms.rubric.target;
         require(asks_nothing || is_as_strict(terms, rubric), Shortfall::Rubric(rubric.name.clone()));
@@ -82,7 +83,7 @@ pub fn shortfalls(case: &Case, changed: &[String], policy: &Policy, line: &Line)
     }
     let wanted = protocol.unwrap_or(terms.protocol);
     require(wanted == terms.protocol, Shortfall::Protocol { used: terms.protocol, wanted });
-    if let Some(rubric) = rubric.as_ref().filter(|_| protocol.unwrap_or_default() == Protocol::Panel) {
+    if let Some(rubric) = rubric.as_ref().filter(|_| traits(protocol.unwrap_or_default()).scores) {
         require(is_as_strict(terms, rubric), Shortfall::Rubric(rubric.name.clone()));
     }
     for wanted in seats {
@@ -136,9 +137,12 @@ pub fn is_masked_copy(frozen: &str, written: &str) -> bool {
 
 fn is_as_strict(terms: &Terms, rubric: &Rubric) -> bool {
     // With no dimensions, any caveat shows in the verdict; scores would let it through.
-    rubric.dimensions.iter().all(|dimension| terms.dimensions().iter().any(|ours| ours.asks_as(dimension)))
+    rubric
+        .dimensions
+        .iter()
+        .all(|dimension| rules::dimensions(terms).iter().any(|ours| ours.asks_as(dimension)))
         && terms.rubric.target >= rubric.target
-        && rubric.dimensions.is_empty() == terms.dimensions().is_empty()
+        && rubric.dimensions.is_empty() == rules::dimensions(terms).is_empty()
 }
 
 fn was_walled(case: &Case) -> bool {

@@ -1,5 +1,6 @@
 //! `lenses`: two judges and a refuter read the change once. Nothing is run, and a person decides.
 
+use super::traits::{Presentation, Traits};
 use super::{
     Agenda, Case, Finding, Judgement, Mark, Procedure, Refusal, Role, Round, State, Step, Table, Terms,
     on_every_defect, require, require_voices,
@@ -9,6 +10,15 @@ use crate::events::{Position, Reason};
 pub(super) struct Lenses;
 
 impl Procedure for Lenses {
+    fn traits(&self) -> Traits {
+        Traits {
+            runs_code: false,
+            deals_lenses: true,
+            presentation: Presentation::Confidence,
+            ..Traits::USUAL
+        }
+    }
+
     fn roles(&self) -> &'static [Role] {
         &[Role::Verifier, Role::Adversary, Role::Refuter]
     }
@@ -57,9 +67,5 @@ impl Procedure for Lenses {
             _ if lost.iter().any(|sitting| sitting.missing().is_some()) => "BLOCKED_MISSING_CONTEXT",
             _ => "FAILED_REVIEW",
         })
-    }
-
-    fn runs_code(&self) -> bool {
-        false
     }
 }

@@ -4,14 +4,19 @@
 mod lenses;
 mod panel;
 mod plan;
+mod traits;
 mod trial;
 mod twin;
 
 use super::adjudicate::Table;
 use super::{Agenda, Case, Finding, Mark, Refusal, Round, State, require};
-use crate::events::{Judgement, Protocol, Role, Severity, Step, Terms};
+pub use traits::{MOST_ROUNDS, Presentation, Traits};
+
+use crate::events::{Dimension, Judgement, Protocol, Role, Severity, Step, Terms};
 
 pub(super) trait Procedure {
+    fn traits(&self) -> Traits;
+
     fn roles(&self) -> &'static [Role];
 
     fn check_seats(&self, terms: &Terms) -> Result<(), Refusal>;
@@ -38,20 +43,6 @@ pub(super) trait Procedure {
             Severity::Note => State::Note,
         }
     }
-
-    /// Whether checks and scripts are run.
-    fn runs_code(&self) -> bool {
-        true
-    }
-
-    /// Whether caveats go back to the doer.
-    fn polishes(&self) -> bool {
-        false
-    }
-
-    fn max_rounds(&self) -> u32 {
-        100
-    }
 }
 
 pub(super) fn procedure(protocol: Protocol) -> &'static dyn Procedure {
@@ -62,6 +53,20 @@ pub(super) fn procedure(protocol: Protocol) -> &'static dyn Procedure {
         Protocol::Twin => &twin::Twin,
         Protocol::Plan => &plan::Plan,
     }
+}
+
+pub fn traits(protocol: Protocol) -> Traits {
+    procedure(protocol).traits()
+}
+
+/// The dimensions that voices score.
+pub fn dimensions(terms: &Terms) -> &[Dimension] {
+    if traits(terms.protocol).scores { &terms.rubric.dimensions } else { &[] }
+}
+
+/// A plan, or a review of some paths, says nothing of a commit.
+pub fn covers_code(terms: &Terms) -> bool {
+    traits(terms.protocol).judges_code && terms.paths.is_empty()
 }
 
 /// Asks the seats in `role` about every standing defect of the round, if there is one.

@@ -2,12 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use super::traits::Traits;
 use super::{Agenda, Case, Finding, Mark, Procedure, Refusal, Role, Round, State, Step, Terms, require};
 use crate::events::Position;
 
 pub(super) struct Panel;
 
 impl Procedure for Panel {
+    fn traits(&self) -> Traits {
+        Traits {
+            scores: true,
+            has_quick_effort: true,
+            can_do_without_models: true,
+            polishes: true,
+            passes_advice_on: true,
+            ..Traits::USUAL
+        }
+    }
+
     fn roles(&self) -> &'static [Role] {
         &[Role::Verifier, Role::Adversary]
     }
@@ -18,7 +30,7 @@ impl Procedure for Panel {
         let can_score =
             terms.voices().count() >= 2 && adversaries.iter().any(|&seat| terms.seats[seat].voice);
         require(
-            can_score || terms.dimensions().is_empty(),
+            can_score || super::dimensions(terms).is_empty(),
             "a rubric with dimensions needs two reviewers that score, the adversary among them; tool seats alone need \
              `rubric = \"mechanical\"`",
         )
@@ -30,7 +42,7 @@ impl Procedure for Panel {
         }
         let terms = case.terms();
         let mut dimensions =
-            round.disputed(&terms.rubric, terms.dimensions(), &terms.seats_in_role(Role::Adversary));
+            round.disputed(&terms.rubric, case.dimensions(), &terms.seats_in_role(Role::Adversary));
         dimensions.retain(|_| round.quorum > 1);
         let second = case.quick_voices().map(|(_, second)| second);
         let unmatched: Vec<&Finding> = (case.latest_findings())
@@ -42,7 +54,7 @@ impl Procedure for Panel {
             })
             .collect();
         let has_defect = case.latest_findings().any(|finding| finding.state == State::Open);
-        let is_agreed = terms.dimensions().is_empty() || round.overall(terms.dimensions()).is_some();
+        let is_agreed = case.dimensions().is_empty() || round.overall(case.dimensions()).is_some();
         // The work goes back whatever is said.
         if has_defect && unmatched.is_empty() && is_agreed && !case.is_under_rules_1() {
             return None;
@@ -82,9 +94,5 @@ impl Procedure for Panel {
         } else {
             (State::Open, None)
         }
-    }
-
-    fn polishes(&self) -> bool {
-        true
     }
 }

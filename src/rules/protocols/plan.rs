@@ -1,6 +1,7 @@
 //! `plan`: three voices vet a plan, two must recommend it, and it is refined once.
 
 use super::panel::Panel;
+use super::traits::{Presentation, Traits};
 use super::{
     Agenda, Case, Finding, Mark, Procedure, Refusal, Role, Round, State, Step, Table, Terms, require_voices,
 };
@@ -9,6 +10,18 @@ use crate::events::{Reason, Verdict};
 pub(super) struct Plan;
 
 impl Procedure for Plan {
+    fn traits(&self) -> Traits {
+        Traits {
+            judges_code: false,
+            passes_advice_on: true,
+            deals_lenses: true,
+            fits_any: Some(3),
+            max_rounds: 2,
+            presentation: Presentation::Recommendations,
+            ..Traits::USUAL
+        }
+    }
+
     fn roles(&self) -> &'static [Role] {
         Panel.roles()
     }
@@ -30,9 +43,5 @@ impl Procedure for Plan {
         if voices.filter(|(_, review)| review.recommendation.is_some_and(Verdict::is_shippable)).count() < 2 {
             table.iterate.push(Reason::TooFewRecommend);
         }
-    }
-
-    fn max_rounds(&self) -> u32 {
-        2
     }
 }

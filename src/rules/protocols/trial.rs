@@ -1,5 +1,6 @@
 //! `trial`: a prosecutor charges, a defence answers, and a blind judge rules.
 
+use super::traits::{Presentation, Traits};
 use super::{
     Agenda, Case, Finding, Mark, Procedure, Refusal, Role, Round, State, Step, Terms, on_every_defect,
     require, require_voices,
@@ -10,6 +11,17 @@ use crate::rules::Reaction;
 pub(super) struct Trial;
 
 impl Procedure for Trial {
+    fn traits(&self) -> Traits {
+        Traits {
+            reads_only_repairs: true,
+            crosses_families: true,
+            seats_a_defence: true,
+            adversary_lens: "prosecutor",
+            presentation: Presentation::Charges,
+            ..Traits::USUAL
+        }
+    }
+
     fn roles(&self) -> &'static [Role] {
         &[Role::Adversary, Role::Defence, Role::Judge, Role::Verifier]
     }

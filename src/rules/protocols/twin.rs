@@ -1,5 +1,6 @@
 //! `twin`: two blind judges with one brief, and a person's approval before each fix.
 
+use super::traits::{Presentation, Traits};
 use super::{
     Case, Finding, Judgement, Mark, Procedure, Refusal, Role, Round, Severity, State, Table, Terms, require,
     require_voices,
@@ -9,6 +10,16 @@ use crate::events::{Reason, Verdict};
 pub(super) struct Twin;
 
 impl Procedure for Twin {
+    fn traits(&self) -> Traits {
+        Traits {
+            shared_lens: Some("twin"),
+            // A first look and two fixes.
+            max_rounds: 3,
+            presentation: Presentation::SideBySide,
+            ..Traits::USUAL
+        }
+    }
+
     fn roles(&self) -> &'static [Role] {
         &[Role::Verifier]
     }
@@ -64,10 +75,5 @@ impl Procedure for Twin {
     /// A suggestion is information, and is never fixed.
     fn first_state(&self, severity: Severity) -> State {
         if severity <= Severity::Major { State::Open } else { State::Note }
-    }
-
-    /// A first look and two fixes.
-    fn max_rounds(&self) -> u32 {
-        3
     }
 }

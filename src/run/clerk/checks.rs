@@ -22,7 +22,8 @@ pub fn runnable(check: &Check, ledger: &Ledger) -> Result<Runnable> {
 
 /// None where they are withheld.
 pub fn results_of(ran: &CheckRun, ledger: &Ledger) -> Result<Results> {
-    let blob = ran.tests.map(|tests| ledger.shared_blob(tests)).transpose()?.flatten();
+    let Some(tests) = ran.tests else { return Ok(Results::default()) };
+    let blob = ledger.shared_blob(tests)?;
     Ok(blob.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default())
 }
 

@@ -178,17 +178,13 @@ impl Maker<'_> {
             return Err(Error::input("nothing says whether it is sound")
                 .hint("give it a `check`, a `test_patch` for the project's checks, or `sound`"));
         }
-        let tested = given
-            .test_patch
-            .as_ref()
-            .map(|patch| self.site.workshop.repo.with_patch(tree, patch).or_input("its tests do not apply"));
-        match self
-            .run(
-                tested.transpose()?.as_ref().unwrap_or(tree),
-                own.as_ref().map_or(self.checks, std::slice::from_ref),
-            )
-            .await?
-        {
+        let tested = match &given.test_patch {
+            Some(patch) => {
+                &self.site.workshop.repo.with_patch(tree, patch).or_input("its tests do not apply")?
+            }
+            None => tree,
+        };
+        match self.run(tested, own.as_ref().map_or(self.checks, std::slice::from_ref)).await? {
             Ending::Other => Err(Error::failure("its tests could not be built, started or finished")
                 .hint("install what they need, or give it `sound`")),
             ending => Ok(ending == Ending::TestFailed),

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Files, Trust, Work};
 use crate::error::Result;
-use crate::events::{Body, Citation, Digest, FindingId, Offer, Protocol};
+use crate::events::{Body, Citation, Digest, FindingId, Offer};
 use crate::git::diff::{self, FileDiff, Line, Side, dense};
 use crate::ledger::Topic;
 use crate::rules::citation::Text;
+use crate::rules::traits;
 use crate::rules::{Case, Finding};
 
 /// Each case holds what it inherited, so the newest on a branch are enough.
@@ -108,7 +109,7 @@ impl<'a, 'f> Lineage<'a, 'f> {
     /// Reads a case in full, unless it is a stranger's or judged another kind of work.
     pub(super) fn load(&self, id: Digest) -> Result<Option<Case>> {
         let Some(mut case) = self.files.ledger.record(id)?.into_case() else { return Ok(None) };
-        let kind = |terms: &crate::events::Terms| (terms.paths.clone(), terms.protocol == Protocol::Plan);
+        let kind = |terms: &crate::events::Terms| (terms.paths.clone(), traits(terms.protocol).judges_code);
         if kind(case.terms()) != kind(self.work.terms) {
             return Ok(None);
         }

@@ -19,7 +19,7 @@ impl Packer<'_> {
         let is_own = |seat: usize| case.terms().seats[seat].name == call.seat;
         let mut disputes = Vec::new();
         for &dimension in &hearing.agenda.dimensions {
-            let name = &case.terms().dimensions()[dimension].name;
+            let name = &case.dimensions()[dimension].name;
             let mut votes: Vec<_> = round.surviving(dimension).collect();
             let Some(own) = votes.iter().find(|vote| is_own(vote.seat)).map(|vote| vote.score.score) else {
                 continue;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Packer;
 use crate::error::Result;
-use crate::events::{FindingId, Protocol};
+use crate::events::FindingId;
 use crate::rules::{Consensus, Finding, Setback, State};
 
 impl Packer<'_> {
@@ -20,8 +20,7 @@ impl Packer<'_> {
         if case.artifact().is_some() {
             self.change()?;
         }
-        // Under the other protocols, only what was ordered is fixed.
-        let takes_advice = matches!(terms.protocol, Protocol::Panel | Protocol::Plan);
+        let takes_advice = case.traits().passes_advice_on;
         let confirmed = case.findings.iter().filter(|finding| finding.state == State::Confirmed);
         // Advice is not inherited, so the first attempt at a fix has it from the review itself.
         let review = match case.frozen.continues.as_ref().filter(|_| case.rounds.is_empty()) {
@@ -68,7 +67,7 @@ impl Packer<'_> {
                 .collect();
             self.prompt
                 .list("Each reviewer's top concern", concerns.iter().map(|concern| format!("- {concern}")));
-            let scores = terms.dimensions().iter().enumerate().filter_map(|(index, dimension)| {
+            let scores = case.dimensions().iter().enumerate().filter_map(|(index, dimension)| {
                 match round.tally(index).consensus {
                     Consensus::Agreed(score) => Some((dimension.name.clone(), score.rounded())),
                     Consensus::NoQuorum | Consensus::Deadlock => None,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{MAX_INLINE_BYTES, Packer};
 use crate::error::Result;
-use crate::events::{Oid, Protocol, Scope};
+use crate::events::{Oid, Scope};
 use crate::rules::{Case, State};
 use crate::run::scope::worth_reading;
 
@@ -105,13 +105,15 @@ impl Packer<'_> {
     }
 
     fn narrowing(&mut self, scope: &Scope) -> Result<()> {
-        let what = if self.case.terms().protocol == Protocol::Trial { "The repair" } else { "What is new" };
+        let what = if self.case.traits().reads_only_repairs { "The repair" } else { "What is new" };
         self.prompt.heading(what).say(
             "An earlier version was reviewed whole. The diff below is only what has changed since. Review that, and whatever it \
              touches: did it work, or move the problem? Score the work as it now stands, and still list each criterion that holds under `met`.",
         );
-        let earlier = scope.case.map(|case| self.ledger.case(case)).transpose()?;
-        let case: &Case = earlier.as_ref().unwrap_or(self.case);
+        let case: &Case = match scope.case {
+            Some(earlier) => &self.ledger.case(earlier)?,
+            None => self.case,
+        };
         let caveats = case.findings.iter().filter(|one| {
             one.tree == scope.judged && one.state == State::Caveat && !one.by_tool && one.accepted.is_none()
         });

@@ -78,9 +78,11 @@ pub fn brief(case: &Case, ledger: &Ledger, site: &Site, call: &Call) -> Result<B
         packet,
         tree: tree.clone(),
         frozen: frozen.into_iter().map(|digest| Ok((digest, ledger.blob(digest)?))).collect::<Result<_>>()?,
-        assignment: (seat.agent.is_builtin() && !seat.remote)
-            .then(|| assignment(case, ledger, tree))
-            .transpose()?,
+        assignment: if seat.agent.is_builtin() && !seat.remote {
+            Some(assignment(case, ledger, tree)?)
+        } else {
+            None
+        },
         proving: (case.artifact().and_then(|artifact| artifact.checked.as_ref()))
             .filter(|_| call.step != Step::Build && case.runs_scripts())
             .map(|checked| Proving { base: terms.base.clone(), timeout_ms: time_for(Some(seat), checked) }),
@@ -153,7 +155,7 @@ impl Packer<'_> {
                 self.prompt.heading("Your brief").say(&self.seat.lens);
             }
         }
-        let dimensions = self.case.terms().dimensions();
+        let dimensions = self.case.dimensions();
         if dimensions.is_empty()
             || !self.seat.voice
             || call.pass.is_some()
@@ -238,10 +240,10 @@ impl Packer<'_> {
                 None => self.prompt.say("Its command and output are hidden."),
             };
             let ran = checked.and_then(|checked| checked.checks.get(index)).filter(|ran| !ran.hidden);
-            let tests = ran
-                .map(|ran| results_of(ran, self.ledger))
-                .transpose()?
-                .and_then(|results| TestsView::of(&results));
+            let tests = match ran {
+                Some(ran) => TestsView::of(&results_of(ran, self.ledger)?),
+                None => None,
+            };
             let cause = ran.and_then(|ran| ran.cause);
             if let Some(cause) = cause {
                 self.prompt.say(format!("The failure is {}.", words::cause(cause)));
@@ -254,10 +256,10 @@ impl Packer<'_> {
             {
                 self.prompt.quote(named.join("\n"));
             }
-            let output = run
-                .filter(|_| check.visible().is_some())
-                .map(|run| self.ledger.text_or_note(run.output))
-                .transpose()?;
+            let output = match run {
+                Some(run) if check.visible().is_some() => Some(self.ledger.text_or_note(run.output)?),
+                _ => None,
+            };
             if let Some(output) = output.clone().filter(|output| !output.trim().is_empty()) {
                 let name = format!("check-{}.txt", index + 1);
                 if run.is_some_and(|run| run.passed()) {
