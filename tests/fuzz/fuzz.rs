@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../suite/parsers/targets.rs"]
+#[path = "../suite/parsers/targets.rs"]
 mod targets;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
