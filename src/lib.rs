@@ -24,26 +24,26 @@
 
 #![forbid(unsafe_code)]
 
-pub mod agent;
-mod builtin;
 #[doc(hidden)]
 pub mod cli;
 pub mod error;
-pub mod events;
-pub mod export;
 pub mod gate;
-pub mod git;
-mod github;
-pub mod handoff;
-pub mod home;
-pub mod insight;
-pub mod ledger;
-pub mod rules;
-pub mod run;
-mod runners;
-pub mod secrets;
-pub mod settings;
-pub mod share;
-pub mod view;
-pub mod wall;
-pub mod workspace;
+mod pure;
+mod remote;
+mod show;
+mod store;
+mod work;
+
+pub use pure::events;
+pub use show::view;
+pub use store::{git, home, ledger};
+pub use work::run;
+
+/// For this crate's own tests, fuzzers and benchmarks. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::pure::rules;
+    pub use crate::remote::handoff;
+    pub use crate::store::settings;
+    pub use crate::work::agent;
+}

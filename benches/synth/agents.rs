@@ -2,11 +2,11 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use tribunal::agent::reading::{Reading, read_answer};
 use tribunal::events::*;
+use tribunal::internals::agent::reading::{Reading, read_answer};
+use tribunal::internals::rules::evidence::Locator;
+use tribunal::internals::rules::{Case, Task};
 use tribunal::ledger::Blobs;
-use tribunal::rules::evidence::Locator;
-use tribunal::rules::{Case, Task};
 use tribunal::run::follow::grouping;
 
 use super::Play;
@@ -48,7 +48,7 @@ impl Agents<'_> {
             Task::Examine(id) => Body::Examined(self.examine(id)),
             Task::Offer(tree) => {
                 let diff = self.blobs.add(format!("--- a/{FILE}\n+++ b/{FILE}\n+{tree}\n"));
-                Body::Offered(Offer {
+                Body::Offered(Box::new(Offer {
                     change: None,
                     tree,
                     branch: None,
@@ -64,7 +64,7 @@ impl Agents<'_> {
                     changed: vec![FILE.into()],
                     opaque: Vec::new(),
                     earlier: Vec::new(),
-                })
+                }))
             }
             Task::Check => self.check(),
             Task::Group => Body::Grouped(grouping(self.case)),

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use tribunal::events::{Digest, Oid};
 use tribunal::git::object_id;
+use tribunal::internals::rules::evidence::Shelf;
 use tribunal::ledger::Blobs;
-use tribunal::rules::evidence::Shelf;
 
 pub const FILE: &str = "pipeline.py";
 pub const LINES: u32 = 12;

@@ -10,8 +10,8 @@ pub mod trees;
 use fastrand::Rng;
 use tribunal::error::Result;
 use tribunal::events::*;
+use tribunal::internals::rules::{Case, Move, Next, Task, traits};
 use tribunal::ledger::{Blobs, Writer};
-use tribunal::rules::{Case, Move, Next, Task, traits};
 
 use agents::Agents;
 use trees::Trees;

@@ -5,11 +5,11 @@ use std::io::IsTerminal;
 use console::{Term, style};
 
 use crate::error::{Context, Result};
-use crate::events::{Decision, Ruling, Verdict};
-use crate::rules::{Case, Choice, Move};
-use crate::run::Session;
-use crate::view::words::plain;
-use crate::view::{NextView, reasons};
+use crate::pure::events::{Decision, Ruling, Verdict};
+use crate::pure::rules::{Case, Choice, Move};
+use crate::pure::words::plain;
+use crate::show::view::{NextView, reasons};
+use crate::work::run::Session;
 
 /// Asks, and signs each answer. Gives the case if anything was decided.
 pub fn decisions(session: &Session, case: &Case) -> Result<Option<Case>> {

@@ -7,11 +7,11 @@ use clap::Args;
 use super::context::Context;
 use super::{Exit, ask, screen};
 use crate::error::{Error, Result};
-use crate::events::{Effort, Protocol, Verdict};
-use crate::rules::Case;
-use crate::run::{Range, Session, Stop};
-use crate::settings::Request;
-use crate::view::Outcome;
+use crate::pure::events::{Effort, Protocol, Verdict};
+use crate::pure::rules::Case;
+use crate::show::view::Outcome;
+use crate::store::settings::Request;
+use crate::work::run::{Range, Session, Stop};
 
 #[derive(Args)]
 struct Terms {
@@ -166,9 +166,11 @@ impl Resume {
 /// Prints where a case stands, and gives the exit code that says so.
 pub(super) fn print_case(context: &Context, session: &Session, case: &Case) -> Result<Exit> {
     let mut outcome = Outcome::of(case, &session.ledger)?;
-    crate::run::locate(&mut outcome, &session.repo, case);
+    crate::work::run::locate(&mut outcome, &session.repo, case);
     outcome.left_out = session.strays.borrow().clone();
-    if session.checks_elsewhere && case.next() == crate::rules::Next::Work(vec![crate::rules::Task::Check]) {
+    if session.checks_elsewhere
+        && case.next() == crate::pure::rules::Next::Work(vec![crate::pure::rules::Task::Check])
+    {
         outcome.wait_for_checks();
     }
     context.print(&outcome, || screen::verdict(&outcome, Some(&session.repo.root), false))?;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Exit;
 use super::context::{Context, print};
 use crate::error::{Error, Result};
-use crate::ledger::{self, Ledger, Loss, merkle};
+use crate::store::ledger::{self, Ledger, Loss, merkle};
 
 /// Print a signed checkpoint of the ledger, to keep where its operator cannot change it
 #[derive(Args)]

@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::progress::Live;
 use super::{Exit, Globals};
 use crate::error::{Context as _, Error, Result};
-use crate::events::{Digest, PublicKey, WallKind};
 use crate::gate::gather::known_signers;
-use crate::git::Repo;
-use crate::home::{Home, read_trusted};
-use crate::ledger::{self, Ledger, Loss};
-use crate::run::{Progress, Session};
-use crate::view::words::count;
+use crate::pure::events::{Digest, PublicKey, WallKind};
+use crate::pure::words::count;
+use crate::store::git::Repo;
+use crate::store::home::{Home, read_trusted};
+use crate::store::ledger::{self, Ledger, Loss};
+use crate::work::run::{Progress, Session};
 
 pub struct Context {
     pub json: bool,
@@ -131,7 +131,7 @@ impl Context {
 
     /// Prints `value` as JSON, or else `text`.
     pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        let text = if self.json { crate::export::text::json(value) } else { text() };
+        let text = if self.json { crate::show::export::text::json(value) } else { text() };
         print(format!("{}\n", text.trim_end()))
     }
 

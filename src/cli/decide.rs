@@ -9,12 +9,12 @@ use super::cases::print_case;
 use super::context::{Context, tell};
 use super::naming::find_case;
 use crate::error::{Context as _, Error, Result};
-use crate::events::{Decision, FindingId, Ruling, SecretKey};
-use crate::home::read_key;
-use crate::rules::Case;
-use crate::run::Session;
-use crate::settings::RULINGS_FILE;
-use crate::view::words::brief;
+use crate::pure::events::{Decision, FindingId, Ruling, SecretKey};
+use crate::pure::rules::Case;
+use crate::pure::words::brief;
+use crate::store::home::read_key;
+use crate::store::settings::RULINGS_FILE;
+use crate::work::run::Session;
 
 const RULINGS_START: &str = "# Rulings\n\nPeople on this project have ruled on these findings. Do not raise the like again where the reason holds.\n\n";
 

@@ -9,7 +9,7 @@ use console::style;
 use super::Exit;
 use super::context::{Context, print};
 use crate::error::{Context as _, Error, Result};
-use crate::git::Git;
+use crate::store::git::Git;
 
 /// Write a small repository and judge two attempts at a change to it, with no model
 #[derive(Args)]
@@ -22,7 +22,7 @@ struct Stage {
     program: PathBuf,
     repo: PathBuf,
     home: PathBuf,
-    wall: Option<crate::events::WallKind>,
+    wall: Option<crate::pure::events::WallKind>,
 }
 
 impl Demo {

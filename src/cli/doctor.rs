@@ -8,19 +8,19 @@ use serde_json::json;
 
 use super::context::{Context, tell};
 use super::{Exit, tables};
-use crate::agent::{Brief, MEND_THE_RECIPE, Runnable, Site, last_words, schema};
 use crate::error::{Error, Result};
-use crate::events::{Answer, SecretKey, Step, WallKind, WorkspaceTerms};
-use crate::git::Git;
-use crate::ledger::Blobs;
-use crate::run::prompt::Prompt;
-use crate::runners::Asked;
-use crate::secrets::Mask;
-use crate::settings::{CheckEntry, Drafter, Layer, Recipes, Request, SeatEntry, test_commands};
-use crate::view::TestsView;
-use crate::view::words::{count, duration, plain};
-use crate::wall::{self, Wall};
-use crate::workspace::{Order, Scratch, Workshop};
+use crate::pure::events::{Answer, SecretKey, Step, WallKind, WorkspaceTerms};
+use crate::pure::words::{count, duration, plain};
+use crate::show::view::TestsView;
+use crate::store::git::Git;
+use crate::store::ledger::Blobs;
+use crate::store::secrets::Mask;
+use crate::store::settings::{CheckEntry, Drafter, Layer, Recipes, Request, SeatEntry, test_commands};
+use crate::work::agent::{Brief, MEND_THE_RECIPE, Runnable, Site, last_words, schema};
+use crate::work::run::prompt::Prompt;
+use crate::work::runners::Asked;
+use crate::work::sandbox::{self, Wall};
+use crate::work::workspace::{Order, Scratch, Workshop};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -146,7 +146,7 @@ async fn try_checks(
 
 async fn walls(context: &Context) -> Result<Vec<Line>> {
     let linux = [
-        (WallKind::Bubblewrap, wall::GET_BUBBLEWRAP),
+        (WallKind::Bubblewrap, sandbox::GET_BUBBLEWRAP),
         (WallKind::Landlock, "use Linux 6.2 or later, with `landlock` among its security modules"),
     ];
     let kinds = if cfg!(target_os = "macos") {
@@ -156,7 +156,7 @@ async fn walls(context: &Context) -> Result<Vec<Line>> {
     };
     let (scratch, mut lines) = (Scratch::new()?, Vec::new());
     for &(kind, cure) in kinds {
-        let probed = wall::probe_kind(kind, &context.program()?, scratch.path()).await;
+        let probed = sandbox::probe_kind(kind, &context.program()?, scratch.path()).await;
         let said = match probed {
             Ok(wall) => try_wall(context, wall).await,
             Err(error) => Err(error.hint(cure)),
@@ -178,7 +178,7 @@ async fn try_wall(context: &Context, wall: Wall) -> Result<String> {
     workspace.policy.network = false;
     let program = site.give_program(&mut workspace)?;
     let script =
-        shlex::try_join([&*program.to_string_lossy(), wall::comforts::SUBCOMMAND]).unwrap_or_default();
+        shlex::try_join([&*program.to_string_lossy(), sandbox::comforts::SUBCOMMAND]).unwrap_or_default();
     let lacking = site.shell(&workspace, &script, CHECK_TIMEOUT).await?.log;
     said.extend(
         (!lacking.is_empty()).then(|| format!("; checks will lack {}", String::from_utf8_lossy(&lacking))),
@@ -212,7 +212,7 @@ async fn empty_review(context: &Context, name: &str) -> Result<(Site, Brief)> {
 
 async fn site(context: &Context, terms: WorkspaceTerms) -> Result<Site> {
     let (scratch, hidden) = (Scratch::new()?, [context.home.0.clone(), context.ledger_path()?]);
-    let wall = wall::choose(context.wall, &context.program()?, scratch.path()).await?;
+    let wall = sandbox::choose(context.wall, &context.program()?, scratch.path()).await?;
     Ok(Site::new(Workshop::new(context.repo()?.clone(), wall, scratch, terms, Vec::new(), &hidden)))
 }
 

@@ -9,11 +9,11 @@ use super::context::{Context, tell};
 use super::naming::find_case;
 use super::{Exit, report};
 use crate::error::{Error, Result};
-use crate::events::Agent;
-use crate::handoff::{self, Answerer};
-use crate::home::{read_key, read_trusted};
-use crate::view::words::plain;
-use crate::workspace::write_file;
+use crate::pure::events::Agent;
+use crate::pure::words::plain;
+use crate::remote::handoff::{self, Answerer};
+use crate::store::home::{read_key, read_trusted};
+use crate::work::workspace::write_file;
 
 /// Write one signed file for each reviewer that works elsewhere
 #[derive(Args)]

@@ -8,10 +8,10 @@ use clap::Args;
 use super::context::{Context, tell};
 use super::{Exit, tables};
 use crate::error::{Context as _, Error, Result};
-use crate::events::{Decimal, Effort};
-use crate::run::exam::{self, Marks, Panel, Purse, Source};
-use crate::settings::Request;
-use crate::view::words::{count, duration, plain};
+use crate::pure::events::{Decimal, Effort};
+use crate::pure::words::{count, duration, plain};
+use crate::store::settings::Request;
+use crate::work::run::exam::{self, Marks, Panel, Purse, Source};
 
 /// Measure a panel: how many broken changes from the project's own history does it stop, and how many sound ones?
 #[derive(Args)]

@@ -14,14 +14,14 @@ use super::Exit;
 use super::context::{Context, tell};
 use super::naming::find_case;
 use crate::error::{Context as _, Error, Result};
-use crate::events::{Digest, PublicKey};
-use crate::export::{
+use crate::gate::{Gate, History, Label};
+use crate::pure::events::{Digest, PublicKey};
+use crate::pure::words::count;
+use crate::remote::share::{Audience, Outlet, Scope};
+use crate::show::export::{
     Archive, Exhibit, Period, Range, Subject, attestation, html, junit, markdown, oscal, pack, sarif, sheets,
 };
-use crate::gate::{Gate, History, Label};
-use crate::ledger::{Ledger, write_bundle};
-use crate::share::{Audience, Outlet, Scope};
-use crate::view::words::count;
+use crate::store::ledger::{Ledger, write_bundle};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {

@@ -10,9 +10,9 @@ use super::cases::{Manner, conclude};
 use super::context::Context;
 use super::naming::case_in_hand;
 use crate::error::{Error, Result};
-use crate::events::FindingId;
-use crate::run::{Showing, Tried};
-use crate::view::words::{brief, plain};
+use crate::pure::events::FindingId;
+use crate::pure::words::{brief, plain};
+use crate::work::run::{Showing, Tried};
 
 /// Run a finding's script on your files as they are now, in the sandbox. It asks no model, and records nothing
 #[derive(Args)]

@@ -11,12 +11,12 @@ use serde_json::json;
 use super::Exit;
 use super::context::Context;
 use crate::error::{Context as _, Error, Result};
-use crate::events::Digest;
-use crate::home::read_key;
-use crate::ledger::Imported;
-use crate::run::{Traces, Unwanted};
-use crate::share;
-use crate::view::words::count;
+use crate::pure::events::Digest;
+use crate::pure::words::count;
+use crate::remote::share;
+use crate::store::home::read_key;
+use crate::store::ledger::Imported;
+use crate::work::run::{Traces, Unwanted};
 
 const MAX_VALUE_BYTES: u64 = 1 << 20;
 const MAX_NAMED: usize = 10;
@@ -87,7 +87,7 @@ fn read_value() -> Result<String> {
         ));
         return Err(error.hint("pipe it in, or name its file with `--path`"));
     }
-    Ok(crate::rules::citation::decode(&value).into_owned())
+    Ok(crate::pure::rules::citation::decode(&value).into_owned())
 }
 
 fn named(records: &std::collections::BTreeSet<Digest>) -> String {

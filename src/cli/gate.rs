@@ -8,14 +8,14 @@ use console::style;
 use super::context::{Context, tell};
 use super::{Exit, tables};
 use crate::error::{Error, Result};
-use crate::events::{Holder, Oid, PublicKey};
 use crate::gate::gather::{Fetch, known_signers};
 use crate::gate::{self, History, Label, Report, Row};
-use crate::home::read_key;
-use crate::run::{Carried, Session};
-use crate::settings::{Layer, Permission, Signer};
-use crate::share::{self, Narrow};
-use crate::view::words::{brief, count, plain};
+use crate::pure::events::{Holder, Oid, PublicKey};
+use crate::pure::words::{brief, count, plain};
+use crate::remote::share::{self, Narrow};
+use crate::store::home::read_key;
+use crate::store::settings::{Layer, Permission, Signer};
+use crate::work::run::{Carried, Session};
 
 /// Of a longer range, the table has only this many of the last commits, and those that are uncovered.
 const MAX_ROWS: usize = 50;

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use super::context::{print, tell};
-use crate::builtin::tools::Try;
-use crate::builtin::{self, api, mcp};
 use crate::error::{Context, Error, Result};
-use crate::events::to_json;
-use crate::wall::{comforts, supervisor};
+use crate::pure::events::to_json;
+use crate::work::model::api;
+use crate::work::model::mcp;
+use crate::work::model::tools::Try;
+use crate::work::sandbox::{comforts, supervisor};
 
 #[derive(Parser)]
 enum Seat {
@@ -33,7 +34,7 @@ pub fn run() -> Option<ExitCode> {
         comforts::SUBCOMMAND => {
             Some(print(comforts::lacking().join(", ")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
         }
-        builtin::SUBCOMMAND => Some(sit(Seat::parse_from(arguments)).map_or_else(
+        crate::work::model::SUBCOMMAND => Some(sit(Seat::parse_from(arguments)).map_or_else(
             |error| {
                 tell(error.message);
                 ExitCode::FAILURE

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::context::{Context, tell};
 use super::{Exit, tables};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Fraction, Oid, Protocol, Ruling, UNTITLED, Verdict};
-use crate::ledger::Ledger;
-use crate::rules::path_matcher;
-use crate::view::words::flag;
-use crate::view::{ChangeView, title};
+use crate::pure::events::{Body, Digest, Fraction, Oid, Protocol, Ruling, UNTITLED, Verdict};
+use crate::pure::rules::path_matcher;
+use crate::pure::words::flag;
+use crate::show::view::{ChangeView, title};
+use crate::store::ledger::Ledger;
 
 const PAGE: usize = 256;
 
@@ -75,7 +75,7 @@ impl Entry {
             Body::Frozen(frozen) => {
                 let offers = ledger.events_of_kind(case, "offered")?;
                 let offer = match offers.last() {
-                    Some(Body::Offered(offer)) => Some(offer),
+                    Some(Body::Offered(offer)) => Some(&**offer),
                     _ => None,
                 };
                 let task = &*frozen.terms.task;

@@ -35,9 +35,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::WallKind;
-use crate::view::words::plain;
-use crate::wall::block_on;
+use crate::pure::events::WallKind;
+use crate::pure::words::plain;
+use crate::work::sandbox::block_on;
 use context::Context;
 
 /// The fixed exit codes.
@@ -160,7 +160,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(globals: Globals, command: Command) -> Result<Exit> {
-    if std::env::var_os(crate::agent::INSIDE_VARIABLE).is_some() {
+    if std::env::var_os(crate::work::agent::INSIDE_VARIABLE).is_some() {
         let error = Error::input("this is running inside a reviewer or doer of another tribunal");
         return Err(error.hint(
             "no role may start a tribunal on its own output: give your answer, and the work will be judged",
@@ -204,7 +204,7 @@ fn run(globals: Globals, command: Command) -> Result<Exit> {
         Command::Key { pem } => {
             let key = context.home.key()?.public();
             context.finish(&serde_json::json!({ "key": key, "fingerprint": key.fingerprint() }), || {
-                if pem { crate::export::attestation::public_pem(key) } else { key.to_string() }
+                if pem { crate::show::export::attestation::public_pem(key) } else { key.to_string() }
             })
         }
         Command::Completions { shell } => {

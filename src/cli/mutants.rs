@@ -4,10 +4,10 @@ use clap::Args;
 
 use super::context::Context;
 use super::{Exit, tables};
-use crate::builtin::{self, Listed};
 use crate::error::{Context as _, Error, Result};
-use crate::settings::Layer;
-use crate::view::words::{brief, plain};
+use crate::pure::words::{brief, plain};
+use crate::store::settings::Layer;
+use crate::work::builtin::{self, Listed};
 
 /// List the mutants of your changed lines: the small faults that your tests should notice. Or make one
 #[derive(Args)]
@@ -51,7 +51,7 @@ impl Mutants {
             .header(&names[0], &names[1])
             .to_string();
         let file = repo.ledger_path().with_file_name("mutant.patch");
-        crate::workspace::write_file(&file, patch.as_bytes())?;
+        crate::work::workspace::write_file(&file, patch.as_bytes())?;
         repo.git().args(["apply", "--whitespace=nowarn"]).arg(&file).run()?;
         let undo = format!(
             "git apply --reverse {}",

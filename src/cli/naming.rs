@@ -2,10 +2,10 @@
 
 use super::context::Context;
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Offer, Oid};
-use crate::git::Repo;
-use crate::ledger::{Ledger, Topic};
-use crate::rules::{Case, Record};
+use crate::pure::events::{Body, Digest, Oid};
+use crate::pure::rules::{Case, Record};
+use crate::store::git::Repo;
+use crate::store::ledger::{Ledger, Topic};
 
 /// How many of the newest cases are searched for a commit in the middle of their change.
 const MAX_SEARCHED: usize = 500;
@@ -70,11 +70,10 @@ fn case_on(ledger: &Ledger, tree: &Oid) -> Result<Option<(Digest, bool)>> {
         return Ok(Some((id, is_its_verdict)));
     }
     for id in ledger.newest(None, MAX_SEARCHED)? {
-        if let Some(Body::Offered(Offer { trail, tree: judged, .. })) =
-            ledger.events_of_kind(id, "offered")?.last()
-            && trail.contains(tree)
+        if let Some(Body::Offered(offer)) = ledger.events_of_kind(id, "offered")?.last()
+            && offer.trail.contains(tree)
         {
-            return Ok(Some((id, trail.last() == Some(judged))));
+            return Ok(Some((id, offer.trail.last() == Some(&offer.tree))));
         }
     }
     Ok(None)

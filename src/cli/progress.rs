@@ -9,12 +9,12 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::context::tell;
-use crate::agent::last_words;
-use crate::events::{Answer, Answered};
-use crate::rules::Next;
-use crate::run::Progress;
-use crate::view::reasons;
-use crate::view::words::{self, brief, count};
+use crate::pure::events::{Answer, Answered};
+use crate::pure::rules::Next;
+use crate::pure::words::{self, brief, count};
+use crate::show::view::reasons;
+use crate::work::agent::last_words;
+use crate::work::run::Progress;
 
 /// How often a log is told that work goes on.
 const PULSE: Duration = Duration::from_secs(30);

@@ -6,13 +6,13 @@ use super::Exit;
 use super::context::{Context, tell};
 use super::naming::find_case;
 use crate::error::{Error, Result};
-use crate::events::{Holder, Oid};
-use crate::export::Archive;
 use crate::gate::gather::known_signers;
-use crate::github::{Api, Posting, witness};
-use crate::settings::{Layer, Permission, Signer};
-use crate::share::{self, Audience, Narrow, Outlet, Scope};
-use crate::view::words::{brief, plain};
+use crate::pure::events::{Holder, Oid};
+use crate::pure::words::{brief, plain};
+use crate::remote::github::{Api, Posting, witness};
+use crate::remote::share::{self, Audience, Narrow, Outlet, Scope};
+use crate::show::export::Archive;
+use crate::store::settings::{Layer, Permission, Signer};
 
 #[derive(Args)]
 struct PullRequest {

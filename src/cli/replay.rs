@@ -11,10 +11,10 @@ use serde_json::json;
 use super::Exit;
 use super::context::Context;
 use crate::error::{Error, Result};
-use crate::events::Digest;
-use crate::ledger::{self, Ledger, Replayed, Summary, Topic};
-use crate::settings::read_text;
-use crate::view::words::{self, count};
+use crate::pure::events::Digest;
+use crate::pure::words::{self, count};
+use crate::store::ledger::{self, Ledger, Replayed, Summary, Topic};
+use crate::store::settings::read_text;
 
 /// Check the record and recompute its verdicts, with no model, network or repository
 #[derive(Args)]

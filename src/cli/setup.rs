@@ -12,18 +12,18 @@ use serde_json::json;
 use self::proposal::Proposal;
 use super::Exit;
 use super::context::{Context, print, tell};
-use crate::agent::reading::json_objects;
-use crate::agent::{Brief, schema};
 use crate::error::{Context as _, Error, Result};
-use crate::events::RULES_VERSION;
-use crate::events::Step;
-use crate::ledger::Blobs;
-use crate::run::prompt::Prompt;
-use crate::settings::{
+use crate::pure::events::{Oid, RULES_VERSION, Step};
+use crate::pure::words::{self, plain};
+use crate::store::git::Repo;
+use crate::store::ledger::Blobs;
+use crate::store::settings::{
     CheckEntry, Drafter, Layer, PROJECT_FILE, Recipes, Request, RubricFile, SeatEntry, Settings, embedded,
     test_commands,
 };
-use crate::view::words::{self, plain};
+use crate::work::agent::reading::json_objects;
+use crate::work::agent::{Brief, schema};
+use crate::work::run::prompt::Prompt;
 
 /// Text as a TOML string, which is also safe to show at a terminal.
 fn quoted(text: &str) -> String {
@@ -40,6 +40,15 @@ fn write_new(path: &Path, text: &str) -> Result<()> {
 /// Write a short tribunal.toml from what this project has. No command needs it
 #[derive(Args)]
 pub struct Init {}
+
+/// A branch's own commits are work to be reviewed, and not history from before adoption.
+fn last_landed(repo: &Repo, head: Option<Oid>) -> Result<Option<Oid>> {
+    let (Some(commit), Some((name, trunk))) = (&head, repo.trunk()?) else { return Ok(head) };
+    if repo.branch("HEAD") == repo.branch(name) {
+        return Ok(head);
+    }
+    repo.merge_base(commit, &trunk)
+}
 
 impl Init {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
@@ -72,8 +81,8 @@ impl Init {
                 "# mechanical = true  # count verdicts in which no model reviewed",
             ),
         };
-        let since = head
-            .map(|head| format!("since = \"{head}\"  # commits up to this one need no review\n"))
+        let since = last_landed(repo, head)?
+            .map(|last| format!("since = \"{last}\"  # commits up to this one need no review\n"))
             .unwrap_or_default();
         let (name, key) = (quoted(&repo.user_name()), context.home.key()?.public());
         let emails =
@@ -217,7 +226,7 @@ impl Schema {
         let schema = match self.of {
             Shape::Case => schema_for!(Settings).to_value(),
             Shape::Rubric => schema_for!(RubricFile).to_value(),
-            Shape::Outcome => schema_for!(crate::view::Outcome).to_value(),
+            Shape::Outcome => schema_for!(crate::show::view::Outcome).to_value(),
             Shape::Gate => schema_for!(crate::gate::Report).to_value(),
             Shape::Review => schema::for_step(Step::Review),
             Shape::Build => schema::for_step(Step::Build),

@@ -9,11 +9,11 @@ use clap::Args;
 use super::Exit;
 use super::context::{Context, tell};
 use crate::error::{Context as _, Error, Result};
-use crate::events::{BlobCount, Digest};
-use crate::git::Repo;
-use crate::ledger::{Imported, Topic, read_bundle};
-use crate::share::{self, Pushed, Remote, Scope};
-use crate::view::words::{blobs, brief, count, plain};
+use crate::pure::events::{BlobCount, Digest};
+use crate::pure::words::{blobs, brief, count, plain};
+use crate::remote::share::{self, Pushed, Remote, Scope};
+use crate::store::git::Repo;
+use crate::store::ledger::{Imported, Topic, read_bundle};
 
 #[derive(Args)]
 struct Place {

@@ -6,11 +6,11 @@ use super::context::Context;
 use super::naming::{Named, look_up};
 use super::{Exit, screen, tables};
 use crate::error::{Error, Result};
-use crate::events::{Body, Digest, Oid};
-use crate::ledger::Ledger;
-use crate::rules::{Case, Record};
-use crate::view::Outcome;
-use crate::view::words::{brief, count, flag};
+use crate::pure::events::{Body, Digest, Oid};
+use crate::pure::rules::{Case, Record};
+use crate::pure::words::{brief, count, flag};
+use crate::show::view::Outcome;
+use crate::store::ledger::Ledger;
 
 /// Print one case in full
 #[derive(Args)]
@@ -48,7 +48,7 @@ impl Show {
         };
         let mut outcome = Outcome::of(&case, &ledger)?;
         if let Ok(repo) = context.repo() {
-            crate::run::locate(&mut outcome, repo, &case);
+            crate::work::run::locate(&mut outcome, repo, &case);
         }
         outcome.next.retain(|_| at.is_none());
         if left_behind.is_some() {

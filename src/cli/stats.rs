@@ -10,8 +10,8 @@ use super::log::Dates;
 use super::replay::replay_all;
 use super::{Exit, tables};
 use crate::error::Result;
-use crate::events::{Decimal, Verdict};
-use crate::insight::{self, Period, SeatStats, Totals};
+use crate::pure::events::{Decimal, Verdict};
+use crate::show::insight::{self, Period, SeatStats, Totals};
 
 /// Verdicts, rounds and cost over time, and how each reviewer and model has done
 #[derive(Args)]

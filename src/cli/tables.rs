@@ -3,11 +3,11 @@
 use comfy_table::{ColumnConstraint, ContentArrangement, Table};
 
 use super::screen::width;
-use crate::events::{Position, Step};
-use crate::rules::Presentation;
-use crate::rules::State;
-use crate::view::words::{brief, count, plain};
-use crate::view::{Outcome, Problem};
+use crate::pure::events::{Position, Step};
+use crate::pure::rules::Presentation;
+use crate::pure::rules::State;
+use crate::pure::words::{brief, count, plain};
+use crate::show::view::{Outcome, Problem};
 
 /// Borderless. Only the column `wraps` gives way to the terminal's width. Every cell is made safe to show.
 pub fn table(header: &[&str], wraps: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {

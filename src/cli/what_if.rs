@@ -6,12 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use super::context::Context;
 use super::{Exit, tables};
 use crate::error::{Error, Result};
-use crate::events::Decimal;
-use crate::insight::{Rerun, rerun};
-use crate::ledger::Replayed;
-use crate::rules::WhatIf;
-use crate::settings::nearest;
-use crate::view::words::count;
+use crate::pure::events::Decimal;
+use crate::pure::rules::WhatIf;
+use crate::pure::words::count;
+use crate::show::insight::{Rerun, rerun};
+use crate::store::ledger::Replayed;
+use crate::store::settings::nearest;
 
 /// Gathers the rounds that a change of terms touches, while they are replayed.
 pub struct Inquiry {

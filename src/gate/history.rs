@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::events::{Identity, Oid};
-use crate::git::log::{self, Logged};
-use crate::git::{Objects, Repo};
-use crate::settings::{Layer, PROJECT_FILE};
+use crate::pure::events::{Identity, Oid};
+use crate::store::git::log::{self, Logged};
+use crate::store::git::{Objects, Repo};
+use crate::store::settings::{Layer, PROJECT_FILE};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Commit {
@@ -164,7 +164,7 @@ impl Commit {
 /// The first-parent commits up to `head` that changed `tribunal.toml`, newest first.
 pub(super) fn policy_commits(repo: &Repo, head: &Oid) -> Result<Vec<Oid>> {
     let listed = repo.git().args(["rev-list", "--first-parent", head.as_str(), "--", PROJECT_FILE]).text()?;
-    listed.lines().map(crate::git::parse_id).collect()
+    listed.lines().map(crate::store::git::parse_id).collect()
 }
 
 /// The commit that `gate.since` names. A branch would move, and excuse everything that it reached.

@@ -13,10 +13,10 @@ use serde::Serialize;
 pub use history::{Commit, History};
 
 use crate::error::Result;
-use crate::events::{Digest, Identity, Oid, PublicKey, Ruling, display_as_stored};
-use crate::git::{Objects, Repo};
-use crate::ledger::{Ledger, Topic};
-use crate::settings::{PROJECT_FILE, misnamed_project_file};
+use crate::pure::events::{Digest, Identity, Oid, PublicKey, Ruling, display_as_stored};
+use crate::store::git::{Objects, Repo};
+use crate::store::ledger::{Ledger, Topic};
+use crate::store::settings::{PROJECT_FILE, misnamed_project_file};
 use decision::{Facts, Line, Said, decide};
 use gather::{Fetch, Gatherer};
 
@@ -166,7 +166,7 @@ impl Gate<'_> {
                 warnings.push(format!(
                     "some evidence of {} is gone. {}",
                     ids.join(", "),
-                    crate::view::words::erasure(&erasure)
+                    crate::pure::words::erasure(&erasure)
                 ));
             }
         }

@@ -2,8 +2,8 @@
 
 use super::decision::{Distrust, Fault, Flaw, Shortfall};
 use super::{Commit, Problem};
-use crate::events::Holder;
-use crate::view::words::{brief, count};
+use crate::pure::events::Holder;
+use crate::pure::words::{brief, count};
 
 impl Commit {
     pub fn review_command(&self) -> String {
@@ -50,6 +50,8 @@ impl Fault {
                 format!("tribunal decide {} --accept --reason WHY", id.short())
             }
             Self::Carry(_, Flaw::Signer(_) | Flaw::NoWall) => format!("tribunal carry {}", commit.id.short()),
+            // The same panel would only give the same case again.
+            Self::Case(_, Flaw::Short(Shortfall::NoModel)) => commit.review_command() + " --agent NAME",
             Self::NoCase | Self::Case(..) | Self::Carry(..) => commit.review_command(),
         }
     }
@@ -152,7 +154,8 @@ Shortfall::Effort => "was `quick`, and the project gives this change the effort 
 Shortfall::SameFamily => "allowed the doer's own model family".into(),
         Shortfall::NoWall => "ran with no sandbox".into(),
         Shortfall::NoModel => {
-            "had no model, which counts only with `mechanical = true` under `[gate]`".into()
+            "had no model. To count such cases, commit `mechanical = true` under `[gate]` in the trunk's tribunal.toml; \
+             with no agent installed, `tribunal init` writes that".into()
         }
         Shortfall::OneFamily => "was not cross-family; if a reviewer was replaced, `decide --retry` and `resume` give it another round".into(),
     }

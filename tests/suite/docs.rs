@@ -85,8 +85,9 @@ fn every_settings_example_is_valid() {
                 "ssh-ed25519 AAAA…",
                 &tribunal::events::SecretKey::from_seed([1; 32]).public().to_string(),
             );
-            let read = tribunal::settings::Settings::read(block.as_bytes(), &page.display().to_string());
-            tribunal::settings::Recipes::new(&read.unwrap().agents).unwrap();
+            let read =
+                tribunal::internals::settings::Settings::read(block.as_bytes(), &page.display().to_string());
+            tribunal::internals::settings::Recipes::new(&read.unwrap().agents).unwrap();
         }
     }
 }
@@ -113,6 +114,34 @@ fn every_link_leads_somewhere() {
                 "{}: {link}",
                 page.display()
             );
+        }
+    }
+}
+
+#[test]
+fn the_architecture_names_real_files_and_its_layers_hold() {
+    let root = Path::new(ROOT);
+    let page = std::fs::read_to_string(root.join("docs/architecture.md")).unwrap();
+    for path in page.split('`').filter(|code| code.starts_with("src/")) {
+        assert!(root.join(path).exists(), "{path}");
+    }
+    let all = "error pure store gate work remote show";
+    let may_use = [
+        ("pure", "error pure"),
+        ("store", "error pure store"),
+        ("gate", "error pure store gate"),
+        ("work", all),
+        ("remote", all),
+        ("show", all),
+    ];
+    for (part, allowed) in may_use {
+        for file in walkdir::WalkDir::new(root.join("src").join(part)) {
+            let file = file.unwrap().into_path();
+            let source = std::fs::read_to_string(&file).unwrap_or_default();
+            for path in source.split("crate::").skip(1) {
+                let used = path.split(|letter: char| !letter.is_alphabetic()).next().unwrap();
+                assert!(allowed.split(' ').any(|name| name == used), "{} uses {used}", file.display());
+            }
         }
     }
 }

@@ -43,7 +43,7 @@ fn a_mistake_in_a_case_file_is_named() {
         ("checks = [{ run = \"true\", timeout = \"soon\" }]".into(), "not a length of time", "10m"),
         ("criteria = [{ id = \"F1\", text = \"x\" }]".into(), "kept for findings", "AC1"),
         (room.seats("quality fitness"), "needs a reviewer with `role = \"adversary\"`", "mend"),
-        (room.seats("adversary:adversary"), "needs two voices", "mechanical"),
+        (room.seats("adversary:adversary"), "needs two reviewers that score", "mechanical"),
         (room.seats("same same:adversary"), "`same` is named twice", "mend"),
         (room.seats("a b:adversary c:judge"), "has no judge", "mend"),
         (two("agent = \"cloude\""), "there is no agent `cloude`", "did you mean `claude`?"),

@@ -4,11 +4,11 @@ use console::style;
 
 use super::{Screen, coloured};
 use crate::cli::tables;
-use crate::events::Role;
-use crate::rules::Independence;
-use crate::rules::Presentation;
-use crate::view::words::{self, brief, count};
-use crate::view::{CriterionView, ScoreView, SeatView};
+use crate::pure::events::Role;
+use crate::pure::rules::Independence;
+use crate::pure::rules::Presentation;
+use crate::pure::words::{self, brief, count};
+use crate::show::view::{CriterionView, ScoreView, SeatView};
 
 impl Screen<'_> {
     pub(super) fn details(&mut self) {
@@ -205,7 +205,7 @@ impl Screen<'_> {
 }
 
 fn votes(score: &ScoreView) -> String {
-    let vote = |vote: &crate::view::VoteView| {
+    let vote = |vote: &crate::show::view::VoteView| {
         let first = vote.first.map(|first| format!("{first} then ")).unwrap_or_default();
         let mark = if vote.thrown_out.is_some() {
             " (thrown out)"

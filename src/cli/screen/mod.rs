@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use console::{StyledObject, style};
 
-use crate::events::Verdict;
-use crate::rules::Independence;
-use crate::view::words::{brief, plain};
-use crate::view::{NextView, Outcome};
+use crate::pure::events::Verdict;
+use crate::pure::rules::Independence;
+use crate::pure::words::{brief, plain};
+use crate::show::view::{NextView, Outcome};
 
 pub fn width() -> usize {
     console::Term::stdout().size_checked().map_or(100, |(_, columns)| usize::from(columns).clamp(40, 110))

@@ -3,10 +3,10 @@
 use console::style;
 
 use super::{Screen, width};
-use crate::events::{Cause, Source, Verdict};
-use crate::rules::Presentation;
-use crate::view::words::{self, brief, plain, some_of};
-use crate::view::{FindingView, Kind, Problem, ReproView};
+use crate::pure::events::{Cause, Source, Verdict};
+use crate::pure::rules::Presentation;
+use crate::pure::words::{self, brief, plain, some_of};
+use crate::show::view::{FindingView, Kind, Problem, ReproView};
 
 /// How many findings of a kind that does not block the short form lists.
 const MAX_LISTED: usize = 12;

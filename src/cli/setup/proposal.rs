@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::quoted;
-use crate::events::{Criterion, Decimal};
-use crate::view::words::brief;
+use crate::pure::events::{Criterion, Decimal};
+use crate::pure::words::brief;
 
 const MAX_NAME_CHARACTERS: usize = 24;
 /// Of dimensions, and of lenses.

@@ -5,9 +5,9 @@ use super::hearing::{Hearing, Paths};
 use super::runs::Run;
 use super::terms::shortfalls;
 use super::{Cover, Distrust, Fault, Flaw, Link, Said, Shortfall};
-use crate::events::{Digest, Exception, Ruling, Verdict, Word};
 use crate::gate::Label;
-use crate::rules::{Approving, Case, Record, path_matcher};
+use crate::pure::events::{Digest, Exception, Ruling, Verdict, Word};
+use crate::pure::rules::{Approving, Case, Record, path_matcher};
 
 impl Hearing<'_> {
     pub(super) fn authors(&self, run: Run, links: &[Link]) -> Authors {

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Policy;
 use super::{Flaw, Roster};
-use crate::events::{Hand, Holder, Identity, PublicKey, Speaker, acts_unasked, display_as_stored};
-use crate::settings::Signer;
+use crate::pure::events::{Hand, Holder, Identity, PublicKey, Speaker, acts_unasked, display_as_stored};
+use crate::store::settings::Signer;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

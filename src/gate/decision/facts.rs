@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Digest, Holder, Identity, Oid};
-use crate::rules::{Case, Record};
-use crate::settings::{GateEntry, Permission, Requirements, Signer};
+use crate::pure::events::{Digest, Holder, Identity, Oid};
+use crate::pure::rules::{Case, Record};
+use crate::store::settings::{GateEntry, Permission, Requirements, Signer};
 
 pub struct Facts {
     pub line: Line,
@@ -77,7 +77,10 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn areas_of<'a>(&'a self, changed: &'a [String]) -> impl Iterator<Item = &'a crate::settings::Area> {
+    pub fn areas_of<'a>(
+        &'a self,
+        changed: &'a [String],
+    ) -> impl Iterator<Item = &'a crate::store::settings::Area> {
         let areas = self.required.iter().flat_map(|required| &required.areas).map(|(area, _)| area);
         areas.filter(|area| area.holds(changed).next().is_some())
     }

@@ -1,7 +1,7 @@
 //! Why a commit is not covered.
 
-use crate::events::{Digest, FindingId, Holder, Oid, Protocol, Verdict};
-use crate::settings::Permission;
+use crate::pure::events::{Digest, FindingId, Holder, Oid, Protocol, Verdict};
+use crate::store::settings::Permission;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fault {

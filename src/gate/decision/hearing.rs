@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::authors::Authors;
 use super::runs::{MAX_STACK, Places, Run};
 use super::{Facts, Fault, Flaw, Link, Policy, Roster, SelfApproval, failure};
-use crate::events::{Carry, Digest, Identity, Oid, PublicKey, Ruling, WallKind, Word};
 use crate::gate::Label;
-use crate::rules::{Case, Record};
+use crate::pure::events::{Carry, Digest, Identity, Oid, PublicKey, Ruling, WallKind, Word};
+use crate::pure::rules::{Case, Record};
 
 /// How a record lets a run of commits through.
 #[derive(Debug, Clone)]

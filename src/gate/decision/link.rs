@@ -1,8 +1,8 @@
 //! What a case says of a tree by itself, whatever the policy.
 
 use super::{Docket, Flaw};
-use crate::events::{Checked, Oid};
-use crate::rules::{Case, Ending, Record, State};
+use crate::pure::events::{Checked, Oid};
+use crate::pure::rules::{Case, Ending, Record, State};
 
 /// A case, and the tree that it is asked to pass.
 #[derive(Debug, Clone, Copy)]

@@ -27,7 +27,7 @@ pub use terms::is_masked_copy;
 pub use terms::shortfalls;
 
 use super::Label;
-use crate::events::Digest;
+use crate::pure::events::Digest;
 use hearing::Hearing;
 use roster::Keys;
 use runs::Places;

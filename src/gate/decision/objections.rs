@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::authors::Authors;
 use super::hearing::Hearing;
 use super::{Fault, Link, SelfApproval};
-use crate::events::{Hand, Oid, Reason, Ruled};
-use crate::rules::{Case, Finding, Record, State};
+use crate::pure::events::{Hand, Oid, Reason, Ruled};
+use crate::pure::rules::{Case, Finding, Record, State};
 
 /// The defects that `case` found in `tree`, and those that someone let go: all that needs an approver's ruling.
 pub fn unsettled(case: &Case, tree: &Oid) -> Vec<Finding> {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Distrust, Facts, Line};
-use crate::events::{Digest, Hand, Holder, PublicKey};
-use crate::rules::Record;
-use crate::settings::{Permission, Signer};
+use crate::pure::events::{Digest, Hand, Holder, PublicKey};
+use crate::pure::rules::Record;
+use crate::store::settings::{Permission, Signer};
 
 /// What has been taken from whom by the end of the range or since, and what of theirs still counts.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

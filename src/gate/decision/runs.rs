@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Docket, Flaw, Line, Link};
-use crate::events::{Exception, Oid};
-use crate::rules::{Case, Record};
+use crate::pure::events::{Exception, Oid};
+use crate::pure::rules::{Case, Record};
 
 /// How far before the range a run of commits may start.
 const MAX_LEAD: usize = 1000;

@@ -1,11 +1,11 @@
 //! Holding a case to the terms that the policy names.
 
 use super::{Line, Policy, Shortfall};
-use crate::events::{Agent, Document, Effort, Rubric, Seat, Terms, WallKind, WorkspaceTerms};
-use crate::rules::citation::labels;
-use crate::rules::{self, traits};
-use crate::rules::{Case, DispatchEnd, Independence, path_matcher};
-use crate::settings::{Area, Demands, GateEntry, Requirements, WantedSeat, effort_for, generated_in};
+use crate::pure::events::{Agent, Document, Effort, Rubric, Seat, Terms, WallKind, WorkspaceTerms};
+use crate::pure::rules::citation::labels;
+use crate::pure::rules::{self, traits};
+use crate::pure::rules::{Case, DispatchEnd, Independence, path_matcher};
+use crate::store::settings::{Area, Demands, GateEntry, Requirements, WantedSeat, effort_for, generated_in};
 
 /// Each way in which `case` asked less than `policy` does of a change to `changed`.
 pub fn shortfalls(case: &Case, changed: &[String], policy: &Policy, line: &Line) -> Vec<Shortfall> {

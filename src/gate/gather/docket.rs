@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::error::Result;
-use crate::events::{Digest, Holder, Oid};
 use crate::gate::decision::{Docket, Line, Link, MAX_STACK, unsettled};
-use crate::ledger::{Ledger, Topic};
-use crate::rules::{Artifact, Record};
+use crate::pure::events::{Digest, Holder, Oid};
+use crate::pure::rules::{Artifact, Record};
+use crate::store::ledger::{Ledger, Topic};
 
 /// Brings into the ledger the records that a remote lists under these trees and topic keys.
 pub type Fetch<'a> = Option<&'a dyn Fn(&[Oid]) -> Result<()>>;

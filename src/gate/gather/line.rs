@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use super::policies::Policies;
 use super::{Gatherer, LEAD};
 use crate::error::Result;
-use crate::events::{Digest, Oid};
 use crate::gate::History;
 use crate::gate::decision::{Docket, Entry, Line, Policy, Step, is_masked_copy};
-use crate::git::{Objects, Transplant};
-use crate::rules::Record;
-use crate::rules::citation::decode;
-use crate::secrets::Mask;
-use crate::wall::Env;
+use crate::pure::events::{Digest, Oid};
+use crate::pure::rules::Record;
+use crate::pure::rules::citation::decode;
+use crate::store::git::{Objects, Transplant};
+use crate::store::secrets::Env;
+use crate::store::secrets::Mask;
 
 impl Gatherer<'_> {
     pub(super) fn steps(&self, history: &History, lead: usize) -> Result<Vec<Step>> {

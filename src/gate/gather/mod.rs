@@ -10,10 +10,10 @@ pub use policies::{known_signers, readers_policy, signers_up_to};
 use super::History;
 use super::decision::{Docket, Entry, Facts, Line, Policy, Step};
 use crate::error::Result;
-use crate::events::{Digest, Oid, PublicKey};
-use crate::git::{Objects, Repo};
-use crate::ledger::Ledger;
-use crate::settings::Layer;
+use crate::pure::events::{Digest, Oid, PublicKey};
+use crate::store::git::{Objects, Repo};
+use crate::store::ledger::Ledger;
+use crate::store::settings::Layer;
 use policies::Policies;
 
 /// How many commits before the range are looked at: for a run that starts there, and for an earlier landing.

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::error::{Context, Error, Result};
-use crate::events::{Digest, Oid, PublicKey, SecretKey, to_json};
 use crate::gate::History;
 use crate::gate::decision::{Line, Policy, lost};
 use crate::gate::history::{adoption_mark, policy_commits};
-use crate::git::{Objects, Repo, TRUNKS};
-use crate::secrets::Mask;
-use crate::settings::{Drafter, Layer, PROJECT_FILE, Permission, Request, Settings, Signer};
+use crate::pure::events::{Digest, Oid, PublicKey, SecretKey, to_json};
+use crate::store::git::{Objects, Repo, TRUNKS};
+use crate::store::secrets::Mask;
+use crate::store::settings::{Drafter, Layer, PROJECT_FILE, Permission, Request, Settings, Signer};
 
 pub struct Policies<'a> {
     repo: &'a Repo,

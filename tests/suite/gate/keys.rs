@@ -149,6 +149,31 @@ fn after_init_the_gate_opens_by_its_own_advice() {
 }
 
 #[test]
+fn init_on_a_branch_does_not_excuse_its_commits() {
+    let room = Room::new();
+    room.write("calc.sh", FLAWED);
+    room.commit("Unreviewed");
+    room.run("init").exits(0);
+    room.commit("Adopt");
+    let report = room.run("--json gate --policy HEAD").exits(1).json();
+    assert_eq!(report["commits"][0]["label"], "uncovered", "{report:#}");
+}
+
+#[test]
+fn a_pass_with_no_model_counts_after_the_init_that_the_gate_names() {
+    let room = Room::new();
+    room.write("notes.md", "A note.\n");
+    room.commit("Add a note");
+    room.run("review --check true").exits(0);
+    room.run("gate").exits(1).says("`tribunal init`").says("--agent NAME");
+    room.git("switch -q main");
+    room.run("init").exits(0);
+    room.commit("Adopt");
+    room.git("switch -q work");
+    room.run("gate").exits(0);
+}
+
+#[test]
 fn settings_that_would_do_nothing_are_read_or_named() {
     for glob in [r"lib\\util.sh", "Lib", "LIB/*.SH"] {
         let room = Room::new();

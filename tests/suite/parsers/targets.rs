@@ -1,10 +1,10 @@
 //! Each parser of outside input, as a function that must not panic. The fuzzer and the tests share them.
 
-use tribunal::agent::reading::read_answer;
 use tribunal::events::{Body, Digest, Link, SecretKey, Signed, Step, Verifier, to_json};
+use tribunal::internals::agent::reading::read_answer;
+use tribunal::internals::rules::citation::{Text, candidate_paths};
+use tribunal::internals::rules::{Next, Record, WhatIf};
 use tribunal::ledger::{Checkpoint, Envelope, Ledger, read_bundle};
-use tribunal::rules::citation::{Text, candidate_paths};
-use tribunal::rules::{Next, Record, WhatIf};
 
 pub type Target = (&'static str, fn(&[u8]));
 
@@ -55,8 +55,8 @@ fn bundle(input: &[u8]) {
 /// As a file, and as what a trusted sender signed.
 fn handoff(input: &[u8]) {
     let signed = to_json(&Envelope::sign("application/vnd.tribunal.handoff+json", input.into(), &key()));
-    assert!(tribunal::handoff::open(input, &[]).is_err());
-    drop(tribunal::handoff::open(&signed, &[key().public()]));
+    assert!(tribunal::internals::handoff::open(input, &[]).is_err());
+    drop(tribunal::internals::handoff::open(&signed, &[key().public()]));
 }
 
 fn note(input: &[u8]) {

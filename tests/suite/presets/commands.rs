@@ -11,6 +11,7 @@ fn line(lines: &Value, subject: &str) -> String {
 fn init_writes_valid_settings_from_what_it_finds_and_never_overwrites() {
     let mut room = Room::new();
     install(&mut room, "codex");
+    room.git("switch -q main");
     room.write("Makefile", "test:\n\tsh test.sh\n");
     let head = room.commit("Make");
     room.run("init").exits(0);

@@ -137,7 +137,7 @@ fn assert_portable(schema: &Value) {
 fn every_answer_schema_is_in_the_portable_shape() {
     use tribunal::events::Step::*;
     for step in [Build, Review, Synthesis, Defence, Judge, Refute] {
-        let schema = tribunal::agent::schema::for_step(step);
+        let schema = tribunal::internals::agent::schema::for_step(step);
         assert_eq!(schema["type"], "object");
         assert_portable(&schema);
     }
@@ -151,7 +151,7 @@ fn a_schema_asks_for_the_evidence_before_the_conclusion() {
     stand_in(&room, "codex", &format!("{in_order} || exit 1\n{}", as_printed_by("codex", &review(9))));
     room.case(&one_seat(&room, "agent = 'codex'"));
     room.review(0);
-    let reply = tribunal::agent::schema::InOrder(&tribunal::agent::schema::for_step(
+    let reply = tribunal::internals::agent::schema::InOrder(&tribunal::internals::agent::schema::for_step(
         tribunal::events::Step::Synthesis,
     ))
     .to_string();

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use tribunal::events::*;
-use tribunal::rules::evidence::{Locator, Shelf};
-use tribunal::rules::{Case, Move, Next, Pass, Record, Task, answer_fault, path_matcher};
+use tribunal::internals::rules::evidence::{Locator, Shelf};
+use tribunal::internals::rules::{Case, Move, Next, Pass, Record, Task, answer_fault, path_matcher};
 
 use super::refusals::{FLAWED, attentive, panel, refuses, up_to};
 use super::stage::{Code, Stage, Version, faulty_line};
@@ -419,7 +419,7 @@ fn a_continued_case_first_offers_what_its_doer_had_built() {
 #[test]
 fn an_answer_must_suit_its_step() {
     let read = |step, answer: Value| {
-        tribunal::agent::reading::read_answer(step, answer.to_string().as_bytes()).answer
+        tribunal::internals::agent::reading::read_answer(step, answer.to_string().as_bytes()).answer
     };
     let reply = read(Step::Judge, json!({ "answers": [{ "finding": "F1", "position": "fix" }] }));
     let unscored = read(Step::Review, json!({ "summary": "Fine", "findings": [] }));
@@ -463,7 +463,7 @@ fn a_quote_is_found_in_the_task_a_reference_or_a_check_but_not_in_a_concealed_fi
     assert_eq!(source("tribunal.toml", "the words of a blob"), Ok(None));
     assert_eq!(source("@task", "goes over its limit"), Ok(Some(Source::Task)));
     assert_eq!(source("@check/tests", "the words of a blob"), Ok(Some(Source::Check)));
-    for path in ["spec.md", &format!("{}spec.md", tribunal::rules::evidence::REFERENCE_FOLDER)] {
+    for path in ["spec.md", &format!("{}spec.md", tribunal::internals::rules::evidence::REFERENCE_FOLDER)] {
         assert_eq!(source(path, "the words of a blob"), Ok(Some(Source::Reference)));
     }
 }

@@ -10,8 +10,8 @@ mod world;
 use std::collections::BTreeSet;
 
 use tribunal::events::*;
+use tribunal::internals::rules::{Case, Finding, Move, Next, Pass, WhatIf};
 use tribunal::ledger::Ledger;
-use tribunal::rules::{Case, Finding, Move, Next, Pass, WhatIf};
 
 use world::{PROTOCOLS, Play};
 
@@ -102,7 +102,7 @@ fn check_ship(case: &Case) {
         case.terms().seats.iter().filter(|seat| matches!(seat.role, Role::Verifier | Role::Adversary));
     assert_eq!(round.reviews().count(), reviewers.count(), "a seat was not heard");
     assert!(!case.findings.iter().any(|finding| finding.is_outstanding()));
-    assert!(round.overall(case.terms().dimensions()).is_none_or(|overall| overall >= Fraction::new(8, 10)));
+    assert!(round.overall(case.dimensions()).is_none_or(|overall| overall >= Fraction::new(8, 10)));
     assert_ne!(case.terms().protocol, Protocol::Lenses);
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tribunal::events::*;
-use tribunal::rules::{Case, Elapsed, Independence};
+use tribunal::internals::rules::{Case, Elapsed, Independence};
 
 use super::stage::{Code, SHOWS, Stage, Version, faulty_line};
 
@@ -17,7 +17,7 @@ pub(super) fn attentive(case: &Case, _: &Call, version: &Version) -> String {
         json!({ "title": format!("step{step}"), "severity": "major", "evidence": cite(faulty_line(step)), "repro": repro })
     };
     let score = |one: &Dimension| json!({ "dimension": one.name, "score": 9, "evidence": anywhere });
-    let scores: Vec<Value> = case.terms().dimensions().iter().map(score).collect();
+    let scores: Vec<Value> = case.dimensions().iter().map(score).collect();
     let findings: Vec<Value> = version.bugs().iter().map(defect).collect();
     json!({ "scores": scores, "met": [{ "criterion": "AC1", "evidence": anywhere }], "findings": findings })
         .to_string()

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use tribunal::agent::reading::read_answer;
 use tribunal::error::Result;
 use tribunal::events::*;
 use tribunal::git::object_id;
+use tribunal::internals::agent::reading::read_answer;
+use tribunal::internals::rules::evidence::{Locator, Shelf};
+use tribunal::internals::rules::{Case, Next, Task, is_beside_the_change};
 use tribunal::ledger::Ledger;
-use tribunal::rules::evidence::{Locator, Shelf};
-use tribunal::rules::{Case, Next, Task, is_beside_the_change};
 use tribunal::run::follow::{Candidate, Files, Lineage, Work, grouping};
 
 use super::world::Play;
@@ -209,7 +209,7 @@ impl Stage {
         let (changed, diff) = (vec![version.file.into()], blobs.add(diff.as_str()));
         let (opaque, media, earlier, authors, trail) = Default::default();
         (
-            Body::Offered(Offer {
+            Body::Offered(Box::new(Offer {
                 change: None,
                 tree,
                 branch: None,
@@ -225,7 +225,7 @@ impl Stage {
                 subjects: None,
                 scope: None,
                 to_read: Vec::new(),
-            }),
+            })),
             blobs,
         )
     }

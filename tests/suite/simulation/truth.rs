@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tribunal::events::*;
-use tribunal::rules::{Case, Finding, Move, Next};
+use tribunal::internals::rules::{Case, Finding, Move, Next};
 
 use super::stage::{Code, SHOWS, STEPS, Stage, Version, faulty_line};
 use super::{Transcript, world::PROTOCOLS};
@@ -71,7 +71,7 @@ impl Seats {
                 .push(json!({ "title": "Budgets want a comment", "severity": "low", "evidence": anywhere }));
         }
         let score = [json!(9), json!("9"), json!(8.5), json!("9/10")][self.dice.usize(..4)].clone();
-        let dimensions = case.terms().dimensions().iter().skip(usize::from(self.dice.u8(..25) == 0));
+        let dimensions = case.dimensions().iter().skip(usize::from(self.dice.u8(..25) == 0));
         let scores: Vec<Value> = dimensions
             .map(|one| json!({ "dimension": one.name, "score": score, "evidence": anywhere }))
             .collect();
