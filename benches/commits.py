@@ -79,7 +79,7 @@ def peer(repo: Path) -> tuple[str, float] | None:
     others = "".join(f"\n  {path}" for path in package if path not in paths)
     (repo / "setup.cfg").write_text(f"[mutmut]\npaths_to_mutate={mutated}\nalso_copy={others}\n")
     folders = {Path("mutants", path).parent for path in package}
-    said, seconds = shell(repo, f"mkdir -p {' '.join(map(str, folders))}; .venv/bin/mutmut run {' '.join(names)}")
+    said, seconds = shell(repo, f"mkdir -p {' '.join(map(str, folders))}; . .venv/bin/activate; mutmut run {' '.join(names)}")
     shell(repo, "rm -rf mutants setup.cfg; git checkout -q .")
     return ("mutmut", seconds) if "mutations/second" in said else None
 
