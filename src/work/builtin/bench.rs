@@ -72,7 +72,6 @@ impl Benches {
     pub fn start_from(&self, tree: &Oid, workspace: Workspace, millis: u64) {
         if millis >= self.cold_millis.get() || !self.idle.borrow().contains_key(tree) {
             self.cold_millis.set(millis);
-            self.note_compilers(&workspace);
             *self.idle.borrow_mut() = HashMap::from([(
                 tree.clone(),
                 vec![Bench { workspace, edited: Vec::new(), is_cold: false }],
@@ -80,7 +79,7 @@ impl Benches {
         }
     }
 
-    fn note_compilers(&self, workspace: &Workspace) {
+    pub fn note_compilers(&self, workspace: &Workspace) {
         self.is_compiled.set(COMPILED.iter().any(|name| workspace.files().join(name).exists()));
     }
 

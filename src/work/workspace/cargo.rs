@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::{Lender, Order, Workshop, Workspace};
 use crate::error::{Context, Result};
+use crate::work::sandbox::Mount;
 
 /// Gives a workspace that may need crates that the user has not fetched a Cargo home of its own.
 ///
@@ -39,6 +40,11 @@ pub fn make_room_for_new_crates(
         return Ok(());
     } else {
         link_cache(real, &own, lender).or_fail("cannot make a Cargo home for a workspace")?;
+    }
+    if order.keeps_builds {
+        // Under another home the lent build is stale, and its overlay would drop the new one after every run.
+        let target = workspace.path.join("target");
+        workspace.policy.mounts.retain(|mount| !matches!(mount, Mount::Overlay { at, .. } if *at == target));
     }
     workspace.env.insert("CARGO_HOME".into(), own.into());
     Ok(())

@@ -129,6 +129,23 @@ fn a_chore_ships_with_a_note_after_one_run_of_the_checks() {
     }
 }
 
+#[test]
+fn what_cargo_builds_for_one_mutant_is_there_for_the_next() {
+    let room = Room::new();
+    room.starting_with(&[("Cargo.toml", ""), (".gitignore", "target\nCargo.lock\n")]);
+    room.write("Cargo.lock", "");
+    room.write("target/debug/deps/built", "");
+    room.write("calc.sh", SOUND);
+    let reused = room.dir.join("marks/reused");
+    let check = format!(
+        "if [ -f target/new ]; then touch {}; fi; mkdir -p target; touch target/new",
+        reused.display()
+    );
+    let runs = counted(&room, &check);
+    room.review(4);
+    assert!(runs() > 2 && reused.exists());
+}
+
 /// Has the built-in panel sit with `check`, and gives how often that has run since it was last asked.
 fn counted(room: &Room, check: &str) -> impl Fn() -> usize + use<> {
     let marks = room.put("marks/runs", "");

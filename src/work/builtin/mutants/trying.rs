@@ -55,12 +55,16 @@ impl Trials<'_> {
     pub async fn fates(&self) -> Result<Vec<Fate>> {
         let targets = &self.plan.targets;
         let reaches: Vec<Reach> = (0..targets.len()).map(|number| self.reach(number)).collect();
-        let first = |number: usize| match () {
-            () if reaches[number].is_empty() => Fate::Unreached,
-            () if targets[number].ways.is_empty() => Fate::Unbuilt,
-            () => Fate::NotPicked,
-        };
-        let mut fates: Vec<Fate> = (0..targets.len()).map(first).collect();
+        let mut fates = Vec::new();
+        for (target, reach) in targets.iter().zip(&reaches) {
+            fates.push(if reach.is_empty() {
+                Fate::Unreached
+            } else if target.ways.is_empty() {
+                Fate::Unbuilt
+            } else {
+                Fate::NotPicked
+            });
+        }
         let due: Vec<usize> = (0..targets.len()).filter(|&number| fates[number] == Fate::NotPicked).collect();
         let picked =
             (0..due.len().min(MAX_LINES)).map(|turn| due[turn * due.len() / due.len().min(MAX_LINES)]);

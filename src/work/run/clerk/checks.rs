@@ -105,6 +105,7 @@ impl Clerk<'_> {
         let tested = self.site.test(&mut workspace, check, &Asked::default(), "").await?;
         let attempt = Attempt(tested, workspace.path.display().to_string());
         let has_experiments = self.case.terms().seats.iter().any(|seat| seat.agent.is_builtin());
+        self.site.benches.note_compilers(&workspace);
         // What it has built is gone with an overlay.
         if has_experiments && tree == self.tree && attempt.0.has_passed() && !self.site.workshop.wall.overlays
         {
