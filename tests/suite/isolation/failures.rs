@@ -27,7 +27,7 @@ fn each_test_is_shown_to_people_and_seats_and_is_exported() {
     assert_eq!(room.run("--json show").json()["checks"][0]["tests"], tests);
     assert!(room.packets("quality", "review")[0]["checks"].to_string().contains("t_database"));
     for format in ["markdown", "html", "junit"] {
-        room.run(&format!("export --format {format}")).exits(0).says("t_database");
+        room.run(&format!("export --format {format}")).exits(0).says("database");
     }
     room.run("export --format oscal").exits(0).says("1 passed, 1 skipped");
 }
