@@ -62,6 +62,14 @@ fn a_mistake_in_a_case_file_is_named() {
 }
 
 #[test]
+fn another_protocol_takes_as_many_of_the_rounds_as_it_can() {
+    let room = changed();
+    room.case("budget = { rounds = 500 }");
+    room.run("review --case ../case.toml").exits(2).says("from 1 to 100");
+    room.run("review --case ../case.toml --protocol lenses").says("of at most 100");
+}
+
+#[test]
 fn a_wrong_argument_is_named() {
     let room = changed();
     for (line, cause) in [

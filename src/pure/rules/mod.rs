@@ -41,7 +41,7 @@ pub use findings::{Finding, Reaction, is_beside_the_change};
 pub use hearing::{Agenda, Hearing, Sitting, Try, answer_fault};
 pub use looks::BYTES_OF_A_LOOK;
 pub use next::{Next, Task};
-pub use protocols::{MOST_ROUNDS, Presentation, Traits, covers_code, dimensions, traits};
+pub use protocols::{Presentation, Traits, covers_code, dimensions, traits};
 pub use record::Record;
 pub use round::Round;
 pub use scores::{Consensus, Tally, Vote, why_thrown_out};

@@ -3,7 +3,6 @@
 use super::{BudgetEntry, CheckEntry, CriterionEntry, Drafter, test_commands};
 use crate::error::{Context, Error, Result};
 use crate::pure::events::{Budget, Check, CheckCommand, Criterion, ONLY_TESTED, Oid, Seat, Slice, UNTITLED};
-use crate::pure::rules::MOST_ROUNDS;
 use crate::store::ledger::Blobs;
 
 const CHECK_TIMEOUT_MS: u64 = 30 * 60_000;
@@ -157,9 +156,9 @@ impl Drafter<'_> {
                 report: entry.report.clone(),
             })
         };
-        // Settings may serve several protocols, so one that has fewer rounds takes as many as it has.
+        // Settings are mostly written for the default protocol, so any other takes as many rounds as it can.
         let mut rounds = budget.rounds.unwrap_or(3);
-        if self.traits().max_rounds < MOST_ROUNDS {
+        if self.protocol() != Default::default() {
             rounds = rounds.min(self.traits().max_rounds);
         }
         let budget = Budget {

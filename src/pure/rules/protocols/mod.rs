@@ -10,7 +10,7 @@ mod twin;
 
 use super::adjudicate::Table;
 use super::{Agenda, Case, Finding, Mark, Refusal, Round, State, require};
-pub use traits::{MOST_ROUNDS, Presentation, Traits};
+pub use traits::{Presentation, Traits};
 
 use crate::pure::events::{Dimension, Judgement, Protocol, Role, Severity, Step, Terms};
 

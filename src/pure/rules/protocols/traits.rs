@@ -1,7 +1,7 @@
 //! What the rest of tribunal may know of a protocol, so that nothing else asks which one it is.
 
 /// The most rounds that any case can be frozen with.
-pub const MOST_ROUNDS: u32 = 100;
+const MOST_ROUNDS: u32 = 100;
 
 pub struct Traits {
     /// Voices score the rubric's dimensions, and a rubric may name the seats.
